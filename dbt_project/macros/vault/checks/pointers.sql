@@ -1,0 +1,12 @@
+{# Each target is a table, and pairs of a column here and a column there. #}
+{% test vault_pointers(model, targets) -%}
+  {%- for target in targets %}
+select '{{ target.table }}' as target
+from {{ model }} as pointing
+where not exists (
+    select 1 from {{ ref(target.table) }} as pointed
+    where {% for here, there in target.pairs %}{{ ' and ' if not loop.first }}pointed.{{ there }} = pointing.{{ here }}{% endfor %}
+)
+{{ 'union all' if not loop.last }}
+  {%- endfor %}
+{%- endtest %}

@@ -1,0 +1,124 @@
+{# A snapshot set. Each form gives `snapshots`, with the time, the local date, and whether the day ends there. #}
+{% macro vault_calendar(t) -%}
+with {{ vault_periods(t) if t.every else vault_listed_snapshots(t) if t.at else vault_model_snapshots(t) }}
+
+select
+    _at as {{ t.sdts }},
+    _date as snapshot_date,
+    _is_active as {{ t.is_active }},
+    _at = max(_at) over () as is_latest
+  {%- for period in t.periods %},
+    _closes_day and {{ vault_closes(period, vault_add('day', 1, '_date')) }} as is_end_of_{{ period }}
+  {%- endfor %}
+from snapshots
+{%- endmacro %}
+
+
+{% macro vault_plan_calendar(t, load) %}{{ return(vault_plan_whole(t, load)) }}{% endmacro %}
+
+
+{% macro vault_closes(period, next) -%}
+  date_trunc('{{ period }}', {{ next }}) > date_trunc('{{ period }}', _date)
+{%- endmacro %}
+
+
+{# A local time in UTC. Engines differ on an hour that a clock change repeats; this takes its first pass. #}
+{% macro vault_first_pass(time, zone) -%}
+  {%- if zone == 'UTC' -%}
+    {{ time }}
+  {%- else -%}
+    {%- set utc = vault_to_utc(time, zone) -%}
+    {%- set before = vault_add('hour', -1, utc) -%}
+    case when {{ vault_from_utc(before, zone) }} = {{ time }} then {{ before }} else {{ utc }} end
+  {%- endif -%}
+{%- endmacro %}
+
+
+{# The snapshot of a date: its last microsecond, or the set time of day. #}
+{% macro vault_time_on(t, date) -%}
+  {%- set midnight = 'cast(%s as timestamp(6))' % date -%}
+  {%- if t.seconds is none -%}
+    {{ vault_add('microsecond', -1, vault_first_pass(vault_add('day', 1, midnight), t.zone)) }}
+  {%- else -%}
+    {{ vault_first_pass(vault_add('second', t.seconds, midnight), t.zone) }}
+  {%- endif -%}
+{%- endmacro %}
+
+
+{# Hours are counted in UTC, so that a day has 23 or 25 when the clocks change; longer periods in local time. #}
+{% macro vault_periods(t) -%}
+  {%- set is_hourly = t.every == 'hour' -%}
+  {%- set now = vault_time(run_started_at.strftime('%Y-%m-%d %H:%M:%S')) -%}
+  {%- if is_hourly -%}
+    {%- set first = vault_first_pass(vault_time(t.start), t.zone) -%}
+    {%- set last = vault_add('second', -1, vault_first_pass(vault_add('day', 1, vault_time(t.end)), t.zone)) if t.end else now -%}
+  {%- else -%}
+    {%- set first = "date_trunc('%s', %s)" % (t.every, vault_time(t.start)) -%}
+    {%- set last = vault_time(t.end) if t.end else vault_from_utc(now, t.zone) -%}
+  {%- endif -%}
+periods as (
+    select {{ vault_add(t.every, '_n + 1', '_first') }} as _end
+    from (select {{ first }} as _first, {{ last }} as _last) as bounds
+    {{ vault_series(0, "date_diff('%s', _first, _last) + 2" % t.every) }}
+    where {{ vault_add(t.every, '_n', '_first') }} <= _last
+        and _last >= {{ '_first' if is_hourly else vault_time(t.start) }}
+),
+
+dated as (
+    select
+      {%- if is_hourly %}
+        {{ vault_add('microsecond', -1, '_end') }} as _at,
+        cast({{ vault_from_utc(vault_add('second', -1, '_end'), t.zone) }} as date) as _date,
+        cast({{ vault_from_utc('_end', t.zone) }} as date) as _next_date,
+        {{ vault_from_utc('_end', t.zone) }} as _local_end
+      {%- else %}
+        {{ vault_time_on(t, vault_add('day', -1, '_end')) }} as _at,
+        cast({{ vault_add('day', -1, '_end') }} as date) as _date,
+        cast({{ vault_add('day', -1, vault_add(t.every, 1, '_end')) }} as date) as _next_date,
+        _end as _local_end
+      {%- endif %}
+    from periods
+),
+
+snapshots as (
+    select _at, _date, _next_date > _date as _closes_day,
+      {%- for tier in t.keep %}
+        {{ 'or ' if not loop.first }}{{ 'true' if tier.period == 'hour' else vault_closes(tier.period, '_next_date') }}
+        {%- if tier.amount %} and _local_end > {{ vault_add(tier.unit, -tier.amount, 'max(_local_end) over ()') }}{% endif %}
+      {%- else %}
+        true
+      {%- endfor %} as _is_active
+    from dated
+)
+{%- endmacro %}
+
+
+{% macro vault_listed_snapshots(t) -%}
+snapshots as (
+    select _at, _date, true as _closes_day, true as _is_active
+    from (
+        values
+      {%- for time, date in t.at %}
+            ({{ vault_time(time) }}, date '{{ date }}'){{ ',' if not loop.last }}
+      {%- endfor %}
+    ) as listed (_at, _date)
+)
+{%- endmacro %}
+
+
+{% macro vault_model_snapshots(t) -%}
+  {%- set is_date = vault_column_type(ref(t.refs[0]), t.column) == 'date' -%}
+listed as (
+    select
+        {{ vault_time_on(t, t.column) if is_date else 'cast(%s as timestamp(6))' % t.column }} as _at,
+        coalesce(cast({{ t.trigger or 'true' }} as boolean), false) as _is_active
+    from {{ ref(t.refs[0]) }}
+    where {{ t.column }} is not null
+),
+
+snapshots as (
+    select _at, cast({{ vault_from_utc('_at', t.zone) }} as date) as _date, true as _closes_day, bool_or(_is_active) as _is_active
+    from listed
+    group by _at
+)
+{%- endmacro %}

@@ -1,0 +1,182 @@
+{#
+  A satellite. Source rows fall into groups: by parent, or by driving key. At each instant at which a group changes,
+  one live row wins (one per sub-key, if multi-active). A satellite row is written when the winner's parent or values
+  differ from the instant before, and a deletion when a parent stops winning.
+#}
+{% macro vault_satellite(t, changes=none, groups=none) -%}
+  {%- set changes = changes or ref(t.changes) -%}
+  {%- set payload = t.sub_key + t.payload -%}
+with {{ vault_last_rows(t, changes) if t.is_direct else vault_winning_rows(t, changes, groups) }},
+
+hashed as (
+    select *, {{ vault_hash(t.hashed, t.hash) }} as _row_hash from winners
+),
+{% if t.sub_key %}
+states as (
+    select _group, _at, _parent, {{ vault_digest(vault_join_sorted(vault_key_text('_row_hash', t.hash)), t.hash) }} as hashdiff
+    from hashed
+    group by _group, _at, _parent
+),
+{% else %}
+states as (
+    select *, _row_hash as hashdiff from hashed
+),
+{% endif %}
+compared as (
+    select *, lag(_parent) over per_group as _was_parent, lag(hashdiff) over per_group as _was_hashdiff
+    from states
+    window per_group as (partition by _group order by _at)
+)
+
+select
+    compared._parent as {{ t.key }},
+    compared._at as {{ t.ldts }},
+    '{{ t.source }}' as {{ t.rsrc }},
+    compared.hashdiff,
+    false as is_deleted
+  {%- for name in payload %},
+    {{ 'hashed' if t.sub_key else 'compared' }}.{{ name }}
+  {%- endfor %}
+from compared
+{%- if t.sub_key %}
+join hashed on hashed._group = compared._group and hashed._at = compared._at
+{%- endif %}
+where compared._parent is not null
+    and (compared._parent is distinct from _was_parent or compared.hashdiff <> _was_hashdiff)
+
+union all
+
+select _was_parent, _at, '{{ t.source }}', {{ vault_ghost_key(t.hash) }}, true{{ ', null' * payload | length }}
+from compared
+where _was_parent is not null and _was_parent is distinct from _parent
+
+union all
+
+{{ vault_ghost_row(t) }}
+{%- endmacro %}
+
+
+{# The winners where no older row can win again: the parent is the source's key, or rows are events and never end. #}
+{% macro vault_last_rows(t, changes) -%}
+winners as (
+    select {{ t.key_in_source }} as _group, {{ t.ldts }} as _at, case when change <> 'delete' then {{ t.key_in_source }} end as _parent
+      {%- for name in t.payload %}, {{ name }}{% endfor %}
+  {%- if t.is_snapshot %}
+    from {{ changes }} as changes
+    where {{ t.key_in_source }} is not null
+  {%- else %}
+    from (
+        select *, row_number() over (
+            partition by {{ t.key_in_source }}, {{ t.ldts }} order by _seq desc, {{ t.source_key | join(' desc, ') }} desc
+        ) as _rank
+        from {{ changes }} as changes
+    ) as ranked
+    where _rank = 1 and {{ t.key_in_source }} is not null
+  {%- endif %}
+)
+{%- endmacro %}
+
+
+{# The winners among a group's live rows: the most recently changed, then the greatest source key. #}
+{% macro vault_winning_rows(t, changes, groups) -%}
+  {%- set carried = (t.source_key + t.sub_key + t.payload) | unique | list -%}
+versions as (
+    select
+        {{ vault_group(t) }} as _group,
+        {{ t.key_in_source }} as _parent,
+        {{ vault_list(carried) }},
+        change as _change,
+        {{ t.ldts }} as _from,
+        lead({{ t.ldts }}, 1, {{ vault_end() }}) over (partition by {{ t.row_key }} order by {{ t.ldts }}, _seq) as _until
+    from {{ changes }} as changes
+),
+
+live as (
+    select * from versions
+    where _change <> 'delete' and _from < _until and _group is not null
+    {% if groups %}and _group in (select _scoped from {{ groups.relation }}){% endif %}
+),
+
+instants as (
+    select _group, _at, max(_begins) = 1 as _has_beginning
+    from (
+        select _group, _from, 1 from live
+        union all
+        select _group, _until, 0 from live where _until < {{ vault_end() }}
+    ) as edges (_group, _at, _begins)
+    group by _group, _at
+),
+{% if groups %}
+{#- Of the instants before the scope only the last matters, as the state to compare with. #}
+needed as (
+    select instants.* from instants
+    join {{ groups.relation }} as scope on scope._scoped = instants._group
+    where instants._at >= scope._since
+    union all
+    select _scoped, {{ vault_add('microsecond', -1, '_since') }}, false from {{ groups.relation }}
+),
+{% endif %}
+{%- set instants = 'needed' if groups else 'instants' %}
+{%- if not t.sub_key %}
+newest as (
+    select _group, _at, _at as _from from {{ instants }} where _has_beginning
+    union all
+    select instants._group, instants._at, max(live._from)
+    from {{ instants }} as instants
+    left join live on live._group = instants._group and live._from <= instants._at and instants._at < live._until
+    where not instants._has_beginning
+    group by instants._group, instants._at
+),
+{% endif %}
+winners as (
+    select * from (
+        select instants._group, instants._at, live._parent, {{ vault_list(carried, 'live') }},
+            row_number() over (
+                partition by instants._group, instants._at{% for name in t.sub_key %}, live.{{ name }}{% endfor %}
+                order by live._from desc{% for name in t.source_key %}, live.{{ name }} desc{% endfor %}
+            ) as _rank
+        from {{ instants if t.sub_key else 'newest' }} as instants
+        left join live on live._group = instants._group and instants._at < live._until
+            and live._from {{ '<= instants._at' if t.sub_key else '= instants._from' }}
+    ) as ranked
+    where _rank = 1
+)
+{%- endmacro %}
+
+
+{% macro vault_group(t) -%}
+  {%- if t.driving_key | length > 1 -%}
+    {% for key in t.driving_key %}{{ vault_key_text(key, t.hash) }}{{ ' || ' if not loop.last }}{% endfor %}
+  {%- else -%}
+    {{ t.driving_key[0] if t.driving_key else t.key_in_source }}
+  {%- endif -%}
+{%- endmacro %}
+
+
+{% macro vault_plan_satellite(t, load) -%}
+  {%- if load.is_whole %}{{ return(vault_plan_whole(t, load)) }}{% endif -%}
+  {%- set changes = ref(t.changes) -%}
+  {%- if t.is_direct -%}
+    {%- set scope = vault_touched(load, t.changes, t.key_in_source, t.ldts) -%}
+    {%- set rows = vault_satellite(t, vault_replay(changes, t.key_in_source, t.ldts, scope)) -%}
+  {%- else -%}
+    {%- set touched = vault_touched(load, t.changes, t.row_key, t.ldts) -%}
+    {%- if not touched %}{{ return({}) }}{% endif -%}
+    {%- set touches, group = vault_touches(load, t.changes), vault_group(t) -%}
+    {#- A touched row changes its own group, and the group that it left. -#}
+    {%- set groups = vault_scope(load, 'groups', [
+      'select %s, %s from %s as touches' % (group, t.ldts, touches),
+      'select %s, _since from %s as changes' % (group, vault_replay(changes, t.row_key, t.ldts, touched)),
+    ]) -%}
+    {%- if not groups %}{{ return({}) }}{% endif -%}
+    {%- set in_groups = 'as changes join %s as scope on scope._scoped = %s' % (groups.relation, group) -%}
+    {%- set members = vault_scope(load, 'members', ['select %s, _since from %s %s' % (t.row_key, changes, in_groups)]) -%}
+    {%- set scope = groups if not t.driving_key else vault_scope(load, 'parents', [
+      'select %s, _since from %s %s' % (t.key_in_source, changes, in_groups),
+      'select %s, _since from %s %s' % (t.key_in_source, touches, in_groups),
+    ]) -%}
+    {%- set rows = vault_satellite(t, vault_replay(changes, t.row_key, t.ldts, members or touched), groups) -%}
+  {%- endif -%}
+  {%- if not scope %}{{ return({}) }}{% endif -%}
+  {{ return({'rows': vault_within('(%s)' % rows, t.key, t.ldts, scope), 'stored': vault_within(this, t.key, t.ldts, scope)}) }}
+{%- endmacro %}

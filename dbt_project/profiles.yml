@@ -1,0 +1,26 @@
+# DBT_TARGET chooses the engine.
+vault:
+  target: duckdb
+  outputs:
+    duckdb:
+      type: duckdb
+      path: "{{ flags.PROFILES_DIR }}/data/warehouse.duckdb"
+      threads: 1 # DuckDB spreads each query over all cores
+      config_options:
+        autoinstall_known_extensions: false
+      settings:
+        timezone: UTC
+      retries:
+        connect_attempts: 8 # waits about four minutes for a reader to close the file
+    trino:
+      type: trino
+      host: "{{ env_var('TRINO_HOST', '127.0.0.1') }}"
+      port: "{{ env_var('TRINO_PORT', '8080') | int }}"
+      method: "{{ env_var('TRINO_METHOD', 'none') }}" # ldap for a password
+      user: "{{ env_var('TRINO_USER', 'vault') }}"
+      password: "{{ env_var('DBT_ENV_SECRET_TRINO_PASSWORD', '') }}"
+      database: "{{ env_var('TRINO_CATALOG', 'iceberg') }}"
+      schema: "{{ env_var('TRINO_SCHEMA', 'vault') }}"
+      timezone: UTC
+      threads: 4
+      retries: 1

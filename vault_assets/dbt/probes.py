@@ -1,0 +1,48 @@
+"""Notice change in the user's own dbt sources."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Any
+
+from vault_assets.dbt.graph import Graph
+from vault_assets.dbt.progress import Progress
+from vault_assets.dbt.runner import invoke, logged_value
+from vault_assets.dbt.warehouse import Warehouse
+from vault_assets.model.errors import VaultError
+
+PROBE_EVERY = timedelta(seconds=60)
+
+
+def is_probe_due(graph: Graph, warehouse: Warehouse, progress: Progress, now: datetime) -> bool:
+    """A probe opens the warehouse, so it waits for a write to the file, or else for a minute to pass."""
+    if not graph.probed_sources:
+        return False
+    return not progress.probed or progress.probed[0] + PROBE_EVERY <= now or progress.probed[1] != _state(warehouse)
+
+
+def probe(graph: Graph, warehouse: Warehouse, progress: Progress, now: datetime) -> None:
+    """The caller holds the vault's lock."""
+    waiting, errors = list(graph.probed_sources), []
+    progress.probe_errors = {}
+
+    def on_event(event: Any) -> None:
+        if value := logged_value(event, "vault_probe"):
+            progress.probes[waiting.pop(0)] = value
+        elif event.info.level == "error":
+            errors.append(event.info.msg)
+
+    while waiting:
+        arguments = ["run-operation", "vault_probe_sources", "--args", json.dumps({"ids": waiting})]
+        try:
+            invoke(graph.project, [*arguments, "--no-write-json", "--log-level=none"], on_event)
+        except VaultError as error:
+            errors.append(str(error))
+        if waiting:  # the macro stopped at this one
+            progress.probe_errors[waiting.pop(0)] = " ".join(" ".join(errors[:1]).split())[:300]
+            errors.clear()
+    progress.probed = now, _state(warehouse)
+
+
+def _state(warehouse: Warehouse) -> str:
+    files = warehouse.file.parent.glob(f"{warehouse.file.stem}.*") if warehouse.file else ()
+    return str(sorted((path.name, path.stat().st_mtime_ns) for path in files if path.is_file()))

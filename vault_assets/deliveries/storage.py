@@ -1,0 +1,134 @@
+"""A folder on disk or in object storage, in which every write is whole or not at all."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import fsspec
+
+from vault_assets.model.errors import VaultError
+
+_CHUNK = 1 << 20
+
+
+class Stat(NamedTuple):
+    size: int
+    modified: float
+    changed: float
+    """Moves on every write, even one that puts the modification time back."""
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the path's place when the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+class Folder:
+    def __init__(self, url: str) -> None:
+        self.url = url.rstrip("/")
+        self.is_local = "://" not in url or url.startswith("file://")
+        if self.is_local:
+            self.fs, self.root = fsspec.filesystem("file"), Path(url.removeprefix("file://")).absolute().as_posix()
+            return
+        try:
+            self.fs, self.root = fsspec.url_to_fs(self.url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise VaultError(f"{url.partition('://')[0]}:// cannot be opened: {error}") from None
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(f"{self.url}/{name}")
+
+    def path(self, name: str) -> str:
+        return f"{self.root}/{name}"
+
+    def files(self) -> dict[str, Stat]:
+        """Every file below, by its relative path."""
+        if self.is_local:
+            return dict(_walk(self.root, "", ()))
+        found = self.fs.find(self.root, detail=True)
+        return {path[len(self.root) + 1 :]: _remote_stat(info) for path, info in found.items() if path[-1] != "/"}
+
+    def open(self, name: str) -> IO[bytes]:
+        return self.fs.open(self.path(name), "rb")  # type: ignore[no-any-return]
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self.open(name) as file:
+                return file.read()
+        except FileNotFoundError:
+            return None
+
+    def checksum(self, name: str, copy: IO[bytes] | None = None) -> str:
+        digest = hashlib.sha256()
+        with self.open(name) as file:
+            while chunk := file.read(_CHUNK):
+                digest.update(chunk)
+                if copy:
+                    copy.write(chunk)
+        return digest.hexdigest()
+
+    def write(self, name: str, text: str) -> None:
+        if self.is_local:
+            write_text(Path(self.path(name)), text)
+        else:
+            self.fs.pipe_file(self.path(name), text.encode())
+
+    def store(self, local: Path, name: str, *, move: bool = False) -> None:
+        if not self.is_local:
+            self.fs.put_file(str(local), self.path(name))
+            return
+        with replacing(Path(self.path(name))) as draft:
+            (shutil.move if move else shutil.copyfile)(local, draft)
+
+    def fetch(self, name: str, scratch: Path) -> Path:
+        """A local path with the file's bytes."""
+        if self.is_local:
+            return Path(self.path(name))
+        self.fs.get_file(self.path(name), str(scratch / "fetched"))
+        return scratch / "fetched"
+
+    def remove(self, name: str) -> None:
+        self.fs.rm_file(self.path(name))
+
+
+def _walk(folder: str, prefix: str, above: tuple[int, ...]) -> Iterator[tuple[str, Stat]]:
+    """Unlike fsspec's walk, this follows linked folders and does not pass over one that it may not read."""
+    try:
+        entries = list(os.scandir(folder))
+    except FileNotFoundError:
+        return
+    for entry in entries:
+        try:
+            stat = entry.stat()
+        except FileNotFoundError:
+            continue
+        if entry.is_file():
+            yield prefix + entry.name, Stat(stat.st_size, stat.st_mtime, stat.st_ctime)
+        elif entry.is_dir() and not entry.name.startswith(".") and entry.inode() not in above:
+            yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, entry.inode()))
+
+
+def _remote_stat(info: dict[str, Any]) -> Stat:
+    """Object stores keep whole seconds, so the ETag tells two writes in one second apart."""
+    moment = info.get("LastModified") or info.get("mtime") or info.get("created") or 0
+    modified = moment if isinstance(moment, int | float) else moment.timestamp()
+    etag = hashlib.sha256(str(info.get("ETag")).encode()).digest()
+    return Stat(info["size"], modified, modified + int.from_bytes(etag[:3]) / 2**24)

@@ -1,0 +1,1 @@
+"""vault.yml to a typed, resolved model. This part imports no other."""

@@ -1,0 +1,220 @@
+"""The resolved model: every name is looked up and every default filled in."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Literal
+
+from vault_assets.model.document import Place
+from vault_assets.model.spec import NamesSpec, SnapshotsSpec, SourceSpec
+
+_SQL_TYPES = {"text": "varchar", "integer": "bigint", "timestamp": "timestamp(6)", "md5": "uuid", "sha256": "varbinary"}
+
+
+def sql_type(type: str) -> str:
+    """A type of vault.yml, or a hash, in SQL that every engine understands."""
+    return _SQL_TYPES.get(type, type)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    description: str | None = None
+    header: str = ""
+    optional: bool = False
+    sql: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    name: str
+    description: str | None
+    place: Place = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Hub(Entity):
+    key: tuple[str, ...]
+    ignore_case: bool
+
+    @property
+    def table(self) -> str:
+        return f"hub_{self.name}"
+
+
+@dataclass(frozen=True)
+class Role:
+    """A hub's key as one source carries it. A part is a column or a constant."""
+
+    name: str
+    hub: Hub
+    parts: tuple[Column | str, ...]
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(part for part in self.parts if isinstance(part, Column))
+
+
+@dataclass(frozen=True, eq=False)
+class Source(Entity):
+    spec: SourceSpec
+    columns: tuple[Column, ...]
+    key: tuple[Column, ...]
+    roles: dict[str, Role]
+    time: Column | None
+    deleted_when: Column | None
+
+    @property
+    def kind(self) -> str:
+        return self.spec.kind
+
+    @property
+    def changes_table(self) -> str:
+        return f"stg_{self.name}_changes"
+
+    @property
+    def current_table(self) -> str:
+        return f"stg_{self.name}_current"
+
+    @property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def key_column(self) -> str:
+        """The one column that identifies a row. A composite key is joined into `_key`, as its parts may be NULL."""
+        return self.key[0].name if len(self.key) == 1 else "_key"
+
+    @property
+    def compared(self) -> tuple[Column, ...]:
+        """The columns in which a difference is a change."""
+        return tuple(column for column in self.columns if column not in (*self.key, self.time, self.deleted_when))
+
+    @property
+    def identifying(self) -> set[Column]:
+        return {*self.key, *(column for role in self.roles.values() for column in role.columns)}
+
+
+@dataclass(frozen=True, eq=False)
+class Link(Entity):
+    members: dict[str, Hub]
+    sources: tuple[Source, ...]
+    event_key: tuple[Column, ...]
+    """Of a non-historised link: the parts of the event's key that no member carries."""
+    columns: tuple[Column, ...]
+
+    @property
+    def table(self) -> str:
+        return f"link_{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Satellite(Entity):
+    parent: Hub | Link
+    via: str
+    """The role or link by which the source's rows name the parent."""
+    source: Source
+    parent_columns: tuple[Column, ...]
+    columns: tuple[Column, ...]
+    multi_active: tuple[Column, ...]
+    driving_key: tuple[str, ...]
+
+    @property
+    def table(self) -> str:
+        return f"sat_{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar(Entity):
+    spec: SnapshotsSpec
+    at: tuple[tuple[datetime, date], ...]
+    """Of an explicit list: each snapshot's time in UTC, and its local date."""
+
+    @property
+    def table(self) -> str:
+        return f"snap_{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class UserModel(Entity):
+    """A dbt model of the user's that serves as a PIT's parent or satellite."""
+
+    model: str
+    key: str
+    ldts: str
+
+    @property
+    def table(self) -> str:
+        """The index of its keys and times, by which the vault sees what changed in it."""
+        return f"idx_{self.model}"
+
+
+@dataclass(frozen=True)
+class Pointer:
+    satellite: Satellite | UserModel
+    name: str
+    mandatory: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Pit(Entity):
+    parent: Hub | Link | UserModel
+    key: str
+    calendar: Calendar
+    pointers: tuple[Pointer, ...]
+    strategy: Literal["any", "all"]
+    before_first_seen: bool
+    dimension_key: str
+    pit_type: str | None
+    record_source: str | None
+
+    @property
+    def table(self) -> str:
+        return f"pit_{self.name}"
+
+
+@dataclass(frozen=True)
+class Step:
+    link: Link
+    entry_role: str
+    entry_column: str
+    """The bridge's column from which this step goes on."""
+    link_column: str
+    exits: dict[str, str]
+    """The bridge's column for each other role of the link."""
+    satellites: tuple[Satellite, ...]
+    """A relationship is alive while it is alive in one of these; with none, it never ends."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bridge(Entity):
+    hub: Hub
+    steps: tuple[Step, ...]
+    calendar: Calendar
+
+    @property
+    def table(self) -> str:
+        return f"bridge_{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Vault:
+    hash: str
+    names: NamesSpec
+    sources: dict[str, Source]
+    hubs: dict[str, Hub]
+    links: dict[str, Link]
+    satellites: dict[str, Satellite]
+    calendars: dict[str, Calendar]
+    user_models: dict[str, UserModel]
+    pits: dict[str, Pit]
+    bridges: dict[str, Bridge]
+
+    def roles_of(self, hub: Hub) -> list[tuple[Source, Role]]:
+        return [(source, role) for source in self.sources.values() for role in source.roles.values() if role.hub is hub]
+
+    def links_of(self, source: Source) -> list[Link]:
+        return [link for link in self.links.values() if source in link.sources]
+
+    def satellites_of(self, owner: Source | Hub | Link) -> list[Satellite]:
+        return [satellite for satellite in self.satellites.values() if owner in (satellite.source, satellite.parent)]

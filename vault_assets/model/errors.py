@@ -1,0 +1,19 @@
+"""Errors that a user can mend, shown as a message without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class VaultError(Exception):
+    """Something that the user can mend. The message says where and why."""
+
+
+def hint(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a wrong name: the nearest valid one, or else the choices."""
+    by_folded = {candidate.lower(): candidate for candidate in known}
+    if nearest := get_close_matches(name.lower()[:200], by_folded, n=1, cutoff=0.5):
+        return f"; did you mean {by_folded[nearest[0]]!r}?"
+    if not by_folded:
+        return "; none is defined"
+    choices = list(by_folded.values())
+    return f"; choose from {', '.join(choices[:12])}{', ...' if len(choices) > 12 else ''}"

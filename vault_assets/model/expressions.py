@@ -1,0 +1,70 @@
+"""Try the parts of a source that DuckDB evaluates, so that a mistake in them is reported with its line."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from vault_assets.model.document import Place
+from vault_assets.model.entities import Source, sql_type
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+_CLOCKS |= {"current_localtime", "current_localtimestamp", "age", "ago"}
+
+
+def check_expressions(source: Source) -> None:
+    spec, place = source.spec, source.place
+    patterns = {key: value for key in ("date_format", "timestamp_format") if (value := getattr(spec.format, key))}
+    typed_marker = source.deleted_when and source.deleted_when.type != "text"
+    if not (patterns or typed_marker or any(column.sql for column in source.columns)):
+        return
+    import duckdb  # most models need none of this, and commands start sooner without it
+
+    with duckdb.connect(config={"enable_external_access": False, "autoinstall_known_extensions": False}) as db:
+
+        def attempt(at: Place, sql: str, *parameters: str) -> Any:
+            try:
+                return db.execute(sql, parameters).fetchall()
+            except duckdb.Error as error:
+                at.refuse(str(error).splitlines()[0])
+
+        for key, pattern in patterns.items():
+            attempt(place / "format" / key, "select try_strptime('', ?)", pattern)
+        if spec.deleted_when and source.deleted_when:
+            for value in spec.deleted_when.values:
+                attempt(place / "deleted_when", f"select cast(? as {sql_type(source.deleted_when.type)})", value)
+
+        known = [column for column in source.columns if not column.sql]
+        for column in source.columns:
+            if column.sql:
+                at = place / "columns" / column.name / "sql"
+                _check_row_expression(db, column.sql, at)
+                row = ", ".join(f'cast(null as {sql_type(other.type)}) as "{other.name}"' for other in known)
+                attempt(at, f"from (select {row}) where ({column.sql}\n) is null")
+                known.append(column)
+
+
+def _check_row_expression(db: "DuckDBPyConnection", sql: str, place: Place) -> None:
+    """A derived column must depend on its row alone, or a replay would give another vault."""
+    [(serialised,)] = db.execute("select json_serialize_sql(?)", [f"select {sql}"]).fetchall()
+    tree = json.loads(serialised)
+    if tree["error"]:
+        place.refuse(f"not a SQL expression: {tree['error_message'].splitlines()[0]}")
+    nodes = list(_nodes(tree))
+    if sum(node.get("type") == "SELECT_NODE" for node in nodes) != 1:
+        place.refuse("must be one expression over the row's columns, without a subquery")
+    unstable = db.execute("select function_name from duckdb_functions() where stability <> 'CONSISTENT'").fetchall()
+    used = {name.lower() for node in nodes for name in (node.get("function_name", ""), *node.get("column_names", ()))}
+    if found := used & (_CLOCKS | {name for (name,) in unstable}):
+        place.refuse(f"{min(found)} may give another value each time, so history could not be replayed")
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for branch in tree:
+            yield from _nodes(branch)

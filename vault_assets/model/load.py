@@ -1,0 +1,97 @@
+"""vault.yml to a resolved model, or to a message that says which line is wrong."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from vault_assets.model.bridges import resolve_bridge
+from vault_assets.model.calendars import resolve_calendar
+from vault_assets.model.document import Place, read_document
+from vault_assets.model.entities import Hub, Vault
+from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.links import resolve_link
+from vault_assets.model.pits import resolve_pit
+from vault_assets.model.satellites import resolve_satellites
+from vault_assets.model.sources import resolve_source
+from vault_assets.model.spec import VaultSpec
+from vault_assets.model.tables import Catalogue
+
+_MISTAKES_SHOWN = 5
+_EXPECTED = {
+    "model_type": "a mapping of `key: value` entries",
+    "dict_type": "a mapping of `key: value` entries",
+    "list_type": "a list such as [a, b]",
+    "string_type": "a single value",
+}
+
+
+def load_vault(path: Path) -> Vault:
+    data, root = read_document(path)
+    spec = _validate(data, root)
+    hubs = {
+        name: Hub(name, hub.description, root / "hubs" / name, tuple(hub.key), hub.ignore_case)
+        for name, hub in spec.hubs.items()
+    }
+    sources = {name: resolve_source(name, each, hubs, root / "sources" / name) for name, each in spec.sources.items()}
+    links = {name: resolve_link(name, each, sources, hubs, root / "links" / name) for name, each in spec.links.items()}
+    satellites = resolve_satellites(spec, sources, links, root)
+    calendars = {name: resolve_calendar(name, each, root / "snapshots" / name) for name, each in spec.snapshots.items()}
+    vault = Vault(spec.hash, spec.names, sources, hubs, links, satellites, calendars, {}, {}, {})
+    for name, pit in spec.pits.items():
+        vault.pits[name] = resolve_pit(name, pit, vault, root / "pits" / name)
+    for name, bridge in spec.bridges.items():
+        vault.bridges[name] = resolve_bridge(name, bridge, vault, root / "bridges" / name)
+    for hub in hubs.values():
+        if not vault.roles_of(hub):
+            hub.place.refuse("no source carries this hub's key; name it under a source's `hubs`")
+    _refuse_collisions(vault, root)
+    return vault
+
+
+def _validate(data: Any, root: Place) -> VaultSpec:
+    if isinstance(data, dict) and data.get("sources", ...) is None:
+        data["sources"] = {}
+    try:
+        return VaultSpec.model_validate(data)
+    except ValidationError as error:
+        raise VaultError("\n".join(_explain(each, root) for each in error.errors()[:_MISTAKES_SHOWN])) from None
+
+
+def _explain(error: ErrorDetails, place: Place) -> str:
+    context = error.get("ctx", {})
+    for step in (*error["loc"], *([context["key"]] if error["type"] == "unknown_key" else [])):
+        if (*place.steps, step) in place.lines:  # a shorthand has steps that nobody typed
+            place /= step
+    if error["type"] == "missing":
+        return place.describe(f"`{error['loc'][-1]}` is missing")
+    if error["type"] == "literal_error":
+        value = str(error["input"])[:100]
+        choices = re.findall(r"'(.*?)'", context["expected"])
+        return place.describe(f"unknown value {value!r}{hint(value, choices)}")
+    if error["type"] in _EXPECTED:
+        return place.describe(f"expected {_EXPECTED[error['type']]}")
+    if error["loc"][-1:] == ("[key]",) and str(error["input"]).endswith(")"):
+        return place.describe('inside { }, put "decimal(12,2)" in quotes')
+    return place.describe(error["msg"].removeprefix("Value error, ").replace(" after validation", ""))
+
+
+def _refuse_collisions(vault: Vault, root: Place) -> None:
+    (root / "names").refuse_repeats("column", list(vault.names.model_dump().values()))
+    tables = set()
+    for table in Catalogue(vault):
+        place = table.entity.place if table.entity else root
+        if table.name.lower() in tables:
+            place.refuse(f"there would be two tables named {table.name}")
+        tables.add(table.name.lower())
+        columns: dict[str, str] = {}
+        for column in table.columns:
+            if first := columns.get(column.name.lower()):
+                typed = (place / "columns" / name for name in (column.name, first))
+                next((at for at in typed if at.steps in at.lines), place).refuse(
+                    f"{table.name} would have two columns named {column.name!r}; "
+                    "rename one (`header:` keeps a column's name in the files)"
+                )
+            columns[column.name.lower()] = column.name

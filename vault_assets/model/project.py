@@ -1,0 +1,52 @@
+"""Where a vault keeps what."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+MODEL_FILE = "vault.yml"
+
+
+@dataclass(frozen=True)
+class Project:
+    """A dbt project with a vault.yml in it."""
+
+    root: Path
+
+    @classmethod
+    def find(cls, folder: str | Path | None = None) -> "Project":
+        """The vault in the given folder, in DBT_PROJECT_DIR or at the working folder; or their `dbt_project`."""
+        root = Path(folder or os.environ.get("DBT_PROJECT_DIR") or ".").resolve()
+        is_project = (root / MODEL_FILE).exists() or (root / "dbt_project.yml").exists()
+        return cls(root if is_project else root / "dbt_project")
+
+    @property
+    def model_file(self) -> Path:
+        return self.root / MODEL_FILE
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def cache(self) -> Path:
+        """What can be made again from the archive."""
+        return self.data / "cache"
+
+    @property
+    def landing_url(self) -> str:
+        return os.environ.get("VAULT_LANDING_URL") or str(self.root / "landing")
+
+    @property
+    def archive_url(self) -> str:
+        return os.environ.get("VAULT_ARCHIVE_URL") or str(self.data / "archive")
+
+    @property
+    def typed(self) -> Path:
+        """The typed Parquet that dbt reads. The macro `duckdb__vault_parquet` names the same folder."""
+        return self.cache / "typed"
+
+    @property
+    def typed_url(self) -> str | None:
+        """Where a copy of the typed Parquet goes, for an engine on other machines."""
+        return os.environ.get("VAULT_TYPED_URL")

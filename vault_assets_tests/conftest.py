@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--engine", choices=["duckdb", "trino"], default="duckdb", help="trino needs .ci/trino's cluster")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "conformance: holds on every engine")
+    config.addinivalue_line("markers", "cluster: needs the Trino cluster")
+    for name in ("DBT_PROJECT_DIR", "DBT_PROFILES_DIR", "DAGSTER_HOME", "VAULT_LANDING_URL", "VAULT_ARCHIVE_URL"):
+        os.environ.pop(name, None)
+    os.environ["DBT_TARGET"] = config.getoption("--engine")
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        if config.getoption("--engine") == "trino":
+            return item.get_closest_marker("conformance") or item.get_closest_marker("cluster")
+        return not item.get_closest_marker("cluster")
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """One folder for a module whose cases share a vault: a dbt start costs seconds."""
+    return tmp_path_factory.mktemp("vault")

@@ -1,0 +1,163 @@
+"""A vault in a folder, used as a user would: write the model, drop files, materialise, query."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import textwrap
+import time
+import uuid
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from unittest.mock import patch
+
+import dagster as dg
+import pytest
+
+from vault_assets import build_definitions
+from vault_assets.dbt.scaffold import scaffold
+from vault_assets.dbt.warehouse import Warehouse
+from vault_assets.deliveries import decisions
+from vault_assets.model.load import load_vault
+from vault_assets.model.tables import Catalogue
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
+GHOST = uuid.UUID(int=0)
+BEGINNING = datetime(1900, 1, 1)
+END = datetime(9999, 12, 31)
+
+
+def md5(text):
+    return uuid.UUID(hashlib.md5(text.encode()).hexdigest())
+
+
+def day(number, *time_of_day):
+    """A time in January 2026."""
+    return datetime(2026, 1, number, *time_of_day)
+
+
+def end_of(number):
+    return day(number, 23, 59, 59, 999999)
+
+
+def need(is_there, what):
+    """Skip on a user's machine; fail in CI."""
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def on_trino():
+    return os.environ.get("DBT_TARGET") == "trino"
+
+
+class Sandbox:
+    def __init__(self, folder, model=None, example=False):
+        self.folder = folder
+        self.project, _ = scaffold(folder, empty=not example)
+        self.root = self.project.root
+        self.environment = {}
+        if on_trino():
+            schema = f"test_{uuid.uuid4().hex[:12]}"
+            self.environment = {"TRINO_SCHEMA": schema, "VAULT_TYPED_URL": f"{os.environ['TEST_TYPED_ROOT']}/{schema}"}
+        if model:
+            self.model(model)
+
+    def active(self):
+        return patch.dict(os.environ, self.environment)
+
+    def model(self, text):
+        self.write("vault.yml", text)
+
+    def edit(self, old, new):
+        text = self.project.model_file.read_text()
+        assert old in text
+        self.project.model_file.write_text(text.replace(old, new))
+
+    def write(self, path, content):
+        path = self.root / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+        return path
+
+    def drop(self, path, content, modified=None):
+        """A landed file, old enough to count as no longer growing."""
+        path = self.write(f"landing/{path}", content)
+        os.utime(path, (modified or time.time() - 60,) * 2)
+        return path
+
+    def definitions(self):
+        with self.active():
+            return build_definitions(self.root)
+
+    def run(self, selection="*", checks=False, succeeds=True, instance=None, **config):
+        definitions = self.definitions()
+        chosen = dg.AssetSelection.from_coercible(selection)
+        with self.active():
+            result = dg.materialize(
+                definitions.assets,
+                selection=chosen if checks else chosen.without_checks(),
+                run_config={"ops": {"vault": {"config": config}}, "loggers": {"console": {"config": {"log_level": "INFO"}}}},
+                raise_on_error=False,
+                instance=instance,
+            )
+        outcome = Outcome(result)
+        assert succeeds in (result.success, None), outcome.error
+        return outcome
+
+    def command(self, program, *arguments, **options):
+        """A real process, started in the folder that holds dbt_project/."""
+        options = {"cwd": self.folder, "env": os.environ | self.environment, "text": True, "timeout": 600} | options
+        return subprocess.run([BIN / program, *arguments], capture_output=True, **options)
+
+    def materialise_in_background(self, selection="*", **options):
+        arguments = [BIN / "dagster", "asset", "materialize", "-m", "vault_assets", "--select", selection]
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(arguments, cwd=self.folder, env=os.environ | self.environment, **output | options)
+
+    def decide(self, action, path):
+        with self.active():
+            return getattr(decisions, action)(self.project, load_vault(self.project.model_file), path)
+
+    def rows(self, sql):
+        with self.active(), Warehouse(self.project).connect(print) as connection:
+            return connection.rows(sql)
+
+    def column(self, sql):
+        return [row[0] for row in self.rows(sql)]
+
+    def value(self, sql):
+        [[value]] = self.rows(sql)
+        return value
+
+    def tables(self):
+        """Every table and view of the model but the audit tables, as bags of rows."""
+        names = [table.name for table in Catalogue(load_vault(self.project.model_file)) if table.layer != "audit"]
+        with self.active(), Warehouse(self.project).connect(print) as connection:
+            return {name: Counter(connection.rows(f"select * from {name}")) for name in names}
+
+
+class Outcome:
+    def __init__(self, result):
+        failures = [event.event_specific_data.error for event in result.all_events if event.is_step_failure]
+        self.error = "".join(error.to_string().partition("Stack Trace")[0] + str(error.cause or "") for error in failures)
+        self.metadata = {
+            event.asset_key.to_user_string(): {key: value.value for key, value in event.materialization.metadata.items()}
+            for event in result.get_asset_materialization_events()
+        }
+        self.checks = {
+            f"{check.asset_key.to_user_string()}:{check.check_name}": check
+            for check in result.get_asset_check_evaluations()
+        }
+
+    @property
+    def failed_checks(self):
+        return {name for name, check in self.checks.items() if not check.passed}
+
+    @property
+    def written(self):
+        """The vault tables in which a row was added, changed or deleted."""
+        counts = ("rows_added", "rows_changed", "rows_deleted", "rebuilt")
+        tables = {name: data for name, data in self.metadata.items() if "rebuilt" in data}
+        return {name for name, data in tables.items() if any(data[count] for count in counts)}

@@ -1,0 +1,152 @@
+"""What a vault should hold, worked out by brute force from the accepted deliveries. It shares no code with the product.
+
+Every state is found by replaying all history up to an instant. Rows are dicts; a role is a tuple of column names.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from vault_assets_tests.harness import BEGINNING, GHOST, md5
+
+REJECTED = object()
+"""Stands for a value that does not fit its type."""
+
+
+def hashed(values):
+    def part(value):
+        if value is None:
+            return "^^"
+        text = str(value)
+        is_marked = "||" in text or "^^" in text or text.startswith("|") or text.endswith("|")
+        return "^^" + text.encode().hex() if is_marked else text
+
+    return md5("||".join(map(part, values)))
+
+
+def hash_key(row, *roles):
+    """Of a hub, with one role; of a link, with several."""
+    present = [role for role in roles if any(row[column] is not None for column in role)]
+    if len(present) < min(len(roles), 2):
+        return None
+    return hashed(row[column] for role in roles for column in role)
+
+
+@dataclass
+class Source:
+    name: str
+    kind: str
+    key: tuple
+    compared: tuple
+    time: str | None = None
+    deliveries: dict[datetime, list] = field(default_factory=dict)
+
+    def key_of(self, row):
+        return tuple(row[column] for column in self.key)
+
+    def observations(self):
+        """(ldts, row, is_deletion) in the order in which they apply."""
+        seen, known = [], {}
+        for delivered, rows in sorted(self.deliveries.items()):
+            good = [row for row in rows if REJECTED not in row.values()]
+            seen += [(row[self.time] if self.time else delivered, row, row.get("op") == "D") for row in good]
+            if self.kind == "snapshot":
+                present = {self.key_of(row): row for row in rows}
+                seen += [(delivered, row, True) for key, row in known.items() if key not in present]
+                known |= present
+        return sorted(seen, key=lambda observation: observation[0])
+
+    def changes(self):
+        state, changes = {}, []
+        for ldts, row, is_deletion in self.observations():
+            key = self.key_of(row)
+            values = {column: row[column] for column in self.key + self.compared}
+            if is_deletion:
+                if key in state:
+                    changes.append(state.pop(key) | {"change": "delete", "ldts": ldts})
+            elif key not in state or (state[key] != values and self.kind != "events"):
+                changes.append(values | {"change": "change" if key in state else "add", "ldts": ldts})
+                state[key] = values
+        return changes
+
+    def live(self, changes, instant=datetime.max):
+        last = {self.key_of(change): change for change in changes if change["ldts"] <= instant}
+        return [change for change in last.values() if change["change"] != "delete"]
+
+
+def first_seen(feeds):
+    """{hash key: (ldts, rsrc, row)} of a hub or link. A feed is a source and its roles."""
+    seen = {}
+    for source, *roles in feeds:
+        for change in source.changes():
+            if key := hash_key(change, *roles):
+                sighting = (change["ldts"], source.name, [change[column] for role in roles for column in role])
+                seen[key] = min(seen.get(key, sighting), sighting, key=lambda each: each[:2])
+    return seen
+
+
+def satellite(source, roles, columns, sub_key=(), driving=None):
+    """Rows of (hash key, ldts, is_deleted, *sub_key, *columns), without the ghost."""
+
+    def precedence(row):
+        return row["ldts"], [(value is not None, value) for value in source.key_of(row)]
+
+    changes, rows, before = source.changes(), [], {}
+    for instant in sorted({change["ldts"] for change in changes}):
+        winners = {}
+        for row in sorted(source.live(changes, instant), key=precedence):
+            if group := hash_key(row, driving) if driving else hash_key(row, *roles):
+                winners[group, *(row[column] for column in sub_key)] = row
+        now = {}
+        for row in winners.values():
+            if parent := hash_key(row, *roles):
+                now.setdefault(parent, set()).add(tuple(row[column] for column in sub_key + columns))
+        for parent in before.keys() - now.keys():
+            rows.append((parent, instant, True, *[None] * len(sub_key + columns)))
+        for parent, members in now.items():
+            if members != before.get(parent):
+                rows += [(parent, instant, False, *member) for member in members]
+        before = now
+    return rows
+
+
+def in_force(rows, key, instant):
+    """(ldts, is_deleted) of a satellite's row at an instant, or None."""
+    return max((row[1:3] for row in rows if row[0] == key and row[1] <= instant), default=None)
+
+
+def is_alive(rows, key, instant):
+    state = in_force(rows, key, instant)
+    return bool(state) and not state[1]
+
+
+def pit(parents, satellites, snapshots, mandatory=(), strategy=all, before_first_seen=False):
+    """Rows of (hash key, sdts, then a key and ldts for each satellite)."""
+    rows = []
+    for key, since in {GHOST: BEGINNING, **{key: seen[0] for key, seen in parents.items()}}.items():
+        own = [[row for row in satellite if row[0] == key] for satellite in satellites]
+        for sdts in snapshots:
+            if since > sdts and not before_first_seen:
+                continue
+            if mandatory and not strategy(is_alive(own[index], key, sdts) for index in mandatory):
+                continue
+            states = [in_force(satellite, key, sdts) for satellite in own]
+            pointers = [(key, state[0]) if state else (GHOST, BEGINNING) for state in states]
+            rows.append((key, sdts, *(value for pointer in pointers for value in pointer)))
+    return rows
+
+
+def bridge(steps, snapshots):
+    """Rows of (sdts, link key, ...). A step is {link key: (entry key, exit key)} and the link's satellites."""
+    rows = []
+    for sdts in snapshots:
+        walks = [((), None)]
+        for links, satellites in steps:
+            alive = {key: ends for key, ends in links.items() if any(is_alive(each, key, sdts) for each in satellites)}
+            walks = [
+                ((*path, key), exit)
+                for path, at in walks
+                for key, (entry, exit) in alive.items()
+                if entry and (entry == at or not path)
+            ]
+        rows += [(sdts, *path) for path, _ in walks]
+    return rows
