@@ -98,7 +98,10 @@ class Sandbox:
             result = dg.materialize(
                 definitions.assets,
                 selection=chosen if checks else chosen.without_checks(),
-                run_config={"ops": {"vault": {"config": config}}, "loggers": {"console": {"config": {"log_level": "INFO"}}}},
+                run_config={
+                    "ops": {"vault": {"config": config}},
+                    "loggers": {"console": {"config": {"log_level": "INFO"}}},
+                },
                 raise_on_error=False,
                 instance=instance,
             )
@@ -118,7 +121,7 @@ class Sandbox:
 
     def decide(self, action, path):
         with self.active():
-            return getattr(decisions, action)(self.project, load_vault(self.project.model_file), path)
+            return getattr(decisions, action)(self.project, load_vault(self.project.model_file), path, None, print)
 
     def rows(self, sql):
         with self.active(), Warehouse(self.project).connect(print) as connection:
@@ -141,9 +144,13 @@ class Sandbox:
 class Outcome:
     def __init__(self, result):
         failures = [event.event_specific_data.error for event in result.all_events if event.is_step_failure]
-        self.error = "".join(error.to_string().partition("Stack Trace")[0] + str(error.cause or "") for error in failures)
+        self.error = "".join(
+            error.to_string().partition("Stack Trace")[0] + str(error.cause or "") for error in failures
+        )
         self.metadata = {
-            event.asset_key.to_user_string(): {key: value.value for key, value in event.materialization.metadata.items()}
+            event.asset_key.to_user_string(): {
+                key: value.value for key, value in event.materialization.metadata.items()
+            }
             for event in result.get_asset_materialization_events()
         }
         self.checks = {

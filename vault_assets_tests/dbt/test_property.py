@@ -65,7 +65,8 @@ snapshots:
   daily: {every: day, start: 2026-01-02, end: 2026-01-03, keep: {daily: 6 days, weekly: forever}}
 pits:
   plain: {parent: person, snapshots: daily, satellites: [name, homes, last_order, visit]}
-  strict: {parent: person, snapshots: daily, satellites: [visit, {name: name, mandatory: true}, {name: homes, mandatory: true}]}
+  strict: {parent: person, snapshots: daily,
+           satellites: [visit, {name: name, mandatory: true}, {name: homes, mandatory: true}]}
   either: {parent: person, snapshots: daily, satellites: [homes, last_order], mandatory_strategy: any}
   early: {parent: sale, snapshots: daily, satellites: [sale], before_first_seen: true}
 bridges:
@@ -105,7 +106,9 @@ def random_rows(source, number, rng):
                 rows.append(row | {"at": at, "op": "D" if is_deletion else "U"})
         else:
             for _ in range(rng.randint(0, 2)):
-                rows.append({"visit": f"v{group}-{rng.randint(0, 7)}", "id": rng.choice(people), "name": rng.choice("ab")})
+                rows.append(
+                    {"visit": f"v{group}-{rng.randint(0, 7)}", "id": rng.choice(people), "name": rng.choice("ab")}
+                )
     return rows or random_rows(source, number, rng)
 
 
@@ -239,7 +242,9 @@ def test_the_vault_is_a_function_of_the_accepted_deliveries(tmp_path_factory, rn
             continue
         vault.run(stored)
         for name, source in sources.items():
-            source.deliveries = {day(n): versions[-1] for (of, n), versions in contents.items() if of == name and versions}
+            source.deliveries = {
+                day(n): versions[-1] for (of, n), versions in contents.items() if of == name and versions
+            }
         expected = expected_tables(list(sources.values()), last_day)
         for table in tables:
             if table.name in expected:
