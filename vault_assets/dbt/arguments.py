@@ -1,4 +1,4 @@
-"""The argument of each generated model's macro call. Every name and default is resolved here, so macros only lay out."""
+"""The argument of each generated model's macro call. Names and defaults are resolved here, so macros only lay out."""
 
 from collections.abc import Callable
 from typing import Any

@@ -91,6 +91,11 @@ def _holders(vault: Vault, source: Source) -> Iterator[dict[str, Any]]:
         yield holder(role.hub.table, role.hub.name, role.name)
     for link in vault.links_of(source):
         yield holder(link.table, link.name, link.name, link.columns)
-    for each in vault.satellites_of(source):
-        if columns := (*each.multi_active, *each.columns):
+    # A satellite that keeps one of a parent's rows answers only for the columns that no table holds row by row.
+    satellites = vault.satellites_of(source)
+    exact = [each for each in satellites if set(source.key) <= {*each.parent_columns, *each.multi_active}]
+    covered = {column.name for link in vault.links_of(source) for column in link.columns}
+    covered |= {column.name for each in exact for column in each.columns}
+    for each in satellites:
+        if columns := tuple(c for c in (*each.multi_active, *each.columns) if each in exact or c.name not in covered):
             yield holder(f"{each.table}_history", each.parent.name, each.via, columns) | {"is_satellite": True}

@@ -50,7 +50,9 @@ def find_due(graph: Graph, now: datetime, loaded: Collection[str]) -> Due:
         first = [graph.nodes[id].name for id in behind if not behind.intersection(graph.nodes[id].parents)]
         due.fresh.append(f"{some(first)}: behind the data, the calendar or the model")
     due.nodes |= stale.keys()
-    due.blocked += [_retry(graph.nodes[id].name, progress.failures[id]) for id in sorted(stuck & progress.failures.keys())]
+    due.blocked += [
+        _retry(graph.nodes[id].name, progress.failures[id]) for id in sorted(stuck & progress.failures.keys())
+    ]
     return due
 
 

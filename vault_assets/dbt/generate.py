@@ -50,9 +50,9 @@ def _synchronise(folder: Path, files: dict[str, str]) -> None:
     """Make the folder hold just these files. Unchanged ones are not written, so dbt need not parse them again."""
     present = {path for path in folder.rglob("*") if path.is_file()}
     ignore = f"# {MARK}\n*\n"
-    if present and not ((folder / _OWNED).exists() and MARK in (folder / _OWNED).read_text("utf-8")):
-        if not (folder / "vault_table.sql").exists():
-            raise VaultError(f"{folder} is for generated files, but holds others. Move them to another folder.")
+    is_marked = (folder / _OWNED).exists() and MARK in (folder / _OWNED).read_text("utf-8")
+    if present and not is_marked and not (folder / "vault_table.sql").exists():
+        raise VaultError(f"{folder} is for generated files, but holds others. Move them to another folder.")
     for name, content in ({_OWNED: ignore} | files).items():
         _write_if_changed(folder / name, content)
     for path in present - {folder / name for name in (_OWNED, *files)}:

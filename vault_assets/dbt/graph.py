@@ -35,7 +35,7 @@ class Node:
     """Changes when the node would build something else."""
     selector: str
     kind: str
-    """model (seeds and snapshots too), ephemeral, source (of the vault), foreign (the user's dbt source), check, test"""
+    """model (seeds and snapshots too), ephemeral, source (the vault's), foreign (the user's source), check or test"""
 
 
 class Graph:
@@ -106,7 +106,9 @@ def prepare(project: Project, known: Graph | None = None) -> Graph:
     vault, folder = load_vault(project.model_file), target_path(project)
     with FileLock(folder / "prepare.lock"):
         stamp_file, manifest_file = folder / "stamp", folder / "manifest.json"
-        if not (stamp_file.exists() and manifest_file.exists() and stamp_file.read_text() == (stamp := _stamp(project))):
+        if not (
+            stamp_file.exists() and manifest_file.exists() and stamp_file.read_text() == (stamp := _stamp(project))
+        ):
             stamp_file.unlink(missing_ok=True)
             generate(project, vault)
             stamp = _stamp(project)
@@ -141,6 +143,8 @@ def _node(described: dict[str, Any]) -> Node | None:
     else:
         return None
     own = config.get("meta", {}).get("vault")
-    definition = own["definition"] if own else fingerprint(described.get("checksum"), described.get("unrendered_config"))
+    definition = (
+        own["definition"] if own else fingerprint(described.get("checksum"), described.get("unrendered_config"))
+    )
     parents = tuple(described.get("depends_on", {}).get("nodes", ()))
     return Node(described["unique_id"], described["name"], parents, definition, selector, kind)

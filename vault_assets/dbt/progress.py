@@ -20,6 +20,7 @@ from vault_assets.model.project import Project
 
 PAUSES = tuple(timedelta(seconds=seconds) for seconds in (0, 30, 120, 480, 1800))
 """After the first, second, ... failure in a row. The last repeats."""
+_CUT_SHORT = "the run ended before this was done"
 
 
 def pause_after(failures: int) -> timedelta:
@@ -30,7 +31,12 @@ class Failure(BaseModel):
     token: str
     count: int
     at: datetime
-    cause: str
+    cause: str = _CUT_SHORT
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the attempt has no outcome: it is under way, or its run was killed."""
+        return self.cause == _CUT_SHORT
 
     @property
     def retry_at(self) -> datetime:
@@ -69,7 +75,7 @@ class Progress(Remembered):
         """Count a failure before the work, so that a killed run counts too. Success takes it back."""
         before = self.failures.get(id)
         count = before.count + 1 if before and before.token == token else 1
-        self.failures[id] = Failure(token=token, count=count, at=now, cause="the run ended before this was done")
+        self.failures[id] = Failure(token=token, count=count, at=now)
 
     def paused(self, id: str, token: str, now: datetime) -> Failure | None:
         failure = self.failures.get(id)
@@ -100,7 +106,7 @@ class Tokens:
         A frozen or paused model stays as it is. Its children go on without it, unless it was never built.
         """
         tokens: dict[str, str | None] = dict(self.progress.done)
-        due, stuck, missing = {}, set(), set()
+        due, stuck, missing = {}, set[str](), set[str]()
         for node in self.graph.of_kind("model", "ephemeral"):
             lacks_parent = bool(missing.intersection(node.parents))
             if node.kind == "ephemeral":

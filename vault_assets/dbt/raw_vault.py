@@ -84,4 +84,9 @@ def satellite(vault: Vault, satellite: Satellite) -> dict[str, Any]:
 def history(vault: Vault, of: Source | Satellite) -> dict[str, Any]:
     if isinstance(of, Source):
         return {"is_view": True, "refs": [of.changes_table], "key": quoted(of.key_column), "is_change_list": True}
-    return {"is_view": True, "refs": [of.table], "key": f"hk_{of.parent.name}", "is_multi_active": bool(of.multi_active)}
+    return {
+        "is_view": True,
+        "refs": [of.table],
+        "key": f"hk_{of.parent.name}",
+        "is_multi_active": bool(of.multi_active),
+    }

@@ -58,7 +58,10 @@ def _as_of(vault: Vault, wanted: str, moment: str, schema: str) -> tuple[str, st
     if not table or table.layer == "audit":
         raise VaultError(f"{wanted} keeps no history that the vault knows of, so it cannot be read as of a time.")
     ldts, ledts, sdts = map(name, (vault.names.ldts, vault.names.ledts, vault.names.sdts))
-    columns, in_force = ", ".join(name(column.name) for column in table.columns), f"{ldts} <= {moment} and {moment} < {ledts}"
+    columns, in_force = (
+        ", ".join(name(column.name) for column in table.columns),
+        f"{ldts} <= {moment} and {moment} < {ledts}",
+    )
     entity = table.entity
     if isinstance(entity, Source) and table.kind == "current":
         columns = ", ".join(name(column.name) for column in table.columns if column.name != "_key")

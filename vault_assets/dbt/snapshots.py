@@ -135,7 +135,7 @@ def bridge(vault: Vault, bridge: Bridge) -> dict[str, Any]:
             }
         )
         found_at |= {name: f"step_{number}.{column}" for name, column in exits.items()}
-    parents = [table.table for step in bridge.steps for table in (step.link, *step.satellites)]
+    parents = [table for step in bridge.steps for table in (step.link.table, *(each.table for each in step.satellites))]
     return _on_snapshots(vault, key, parents, bridge.calendar) | {
         "steps": steps,
         "has_overlaps": any(len(step.satellites) > 1 for step in bridge.steps),

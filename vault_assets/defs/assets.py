@@ -18,7 +18,9 @@ class LoadConfig(dg.Config):
 
 
 def build_assets(specs: Specs) -> dg.AssetsDefinition:
-    @dg.multi_asset(name="vault", specs=list(specs.assets.values()), check_specs=list(specs.checks.values()), can_subset=True)
+    @dg.multi_asset(
+        name="vault", specs=list(specs.assets.values()), check_specs=list(specs.checks.values()), can_subset=True
+    )
     def vault(context: dg.AssetExecutionContext, config: LoadConfig) -> Iterator[Result]:
         assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
         selected = {id for id, spec in specs.assets.items() if spec.key in assets}

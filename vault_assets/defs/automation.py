@@ -32,7 +32,9 @@ class Automation:
         )
 
     def sensor(self) -> dg.SensorDefinition:
-        @dg.sensor(job=self.load_job, minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING)
+        @dg.sensor(
+            job=self.load_job, minimum_interval_seconds=TICK_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
+        )
         def fresh_sources(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             """Loads the descendants of sources with fresh data, and whatever else is behind."""
             return self.tick(context)

@@ -39,5 +39,5 @@ def reason_to_wait(instance: dg.DagsterInstance, graph: Graph, now: datetime) ->
     if failures := len(list(takewhile(never_worked, records))):
         retry_at = latest.update_timestamp + pause_after(failures)
         if now.timestamp() < retry_at.timestamp():
-            return f"Blocked: the last {failures} run(s) failed before they could load; next try at {retry_at:%H:%M:%S} UTC."
+            return f"Blocked: {failures} run(s) failed before they could load; next try at {retry_at:%H:%M:%S} UTC."
     return None

@@ -85,7 +85,9 @@ class DatabaseTable:
     def _is_due(self, probe: str, ledger: Ledger, now: datetime) -> bool:
         return probe != self.last.probe or self._needs_full_read(ledger, now)
 
-    def _can_resume(self, connection: sa.Connection, table: sa.Table, loaded_at: Any, ledger: Ledger, now: datetime) -> bool:
+    def _can_resume(
+        self, connection: sa.Connection, table: sa.Table, loaded_at: Any, ledger: Ledger, now: datetime
+    ) -> bool:
         if self.last.watermark is None or self._needs_full_read(ledger, now):
             return False
         return _probe(connection, table, loaded_at, self.last.watermark) == self.last.older_probe
@@ -101,7 +103,9 @@ class DatabaseTable:
             is_news = is_news or bool(bench.rows("from known anti join hashed using (hash) limit 1"))
         if is_news:
             copy = bench.scratch / "read.parquet"
-            bench.save("from fetched" if is_snapshot else f"from fetched where rowid in ({new_rows}) order by rowid", copy)
+            bench.save(
+                "from fetched" if is_snapshot else f"from fetched where rowid in ({new_rows}) order by rowid", copy
+            )
             self._enter(copy, archive, ledger, now)
         known = "select hash from hashed" + " union select hash from known" * is_partial
         bench.save(known, self._known_file(ledger))
@@ -141,7 +145,9 @@ class DatabaseTable:
         try:
             arguments = {"connect_timeout": _CONNECT_SECONDS} if url.get_backend_name() == "postgresql" else {}
             with sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments).connect() as connection:
-                table = sa.Table(table_name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False)
+                table = sa.Table(
+                    table_name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False
+                )
                 columns = {fold_header(column.name): column for column in table.columns}
                 if (loaded_at := columns.get(fold_header(spec.loaded_at))) is None:
                     raise VaultError(f"{spec.name} has no column {spec.loaded_at!r}{hint(spec.loaded_at, columns)}")
@@ -181,7 +187,7 @@ def _before(loaded_at: Any, watermark: str | None) -> Any:
 
 def _probe(connection: sa.Connection, table: sa.Table, loaded_at: Any, before: str | None = None) -> str:
     """The count shows deletes, late rows and rows with an equal time; the sum shows one row taking another's place."""
-    measures = [sa.func.count(), sa.func.max(loaded_at), sa.func.count(sa.distinct(loaded_at))]
+    measures: list[Any] = [sa.func.count(), sa.func.max(loaded_at), sa.func.count(sa.distinct(loaded_at))]
     if connection.dialect.name == "sqlite":
         measures.append(sa.func.total(sa.func.coalesce(sa.func.strftime("%s", loaded_at), loaded_at)))
     elif isinstance(loaded_at.type, sa.Integer | sa.Numeric):
@@ -189,7 +195,9 @@ def _probe(connection: sa.Connection, table: sa.Table, loaded_at: Any, before: s
     elif connection.dialect.name == "postgresql" and isinstance(loaded_at.type, sa.DateTime | sa.Date):
         measures.append(sa.func.sum(sa.extract("epoch", loaded_at)))
     query = sa.select(*measures).select_from(table)
-    return fingerprint(list(connection.execute(query if before is None else query.where(_before(loaded_at, before))).one()))
+    return fingerprint(
+        list(connection.execute(query if before is None else query.where(_before(loaded_at, before))).one())
+    )
 
 
 def _as_text(value: Any) -> str | None:

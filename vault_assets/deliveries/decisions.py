@@ -1,6 +1,6 @@
 """A person's word on a delivered file: accept it, or withdraw it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -8,15 +8,26 @@ from typing import Literal
 from vault_assets.deliveries.archive import Archive
 from vault_assets.deliveries.intake import Intake
 from vault_assets.deliveries.ledger import Decision, Entry
+from vault_assets.deliveries.lock import locked
 from vault_assets.deliveries.workbench import workbench
 from vault_assets.model.entities import Source, Vault
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.project import Project
 
 
-def accept(project: Project, vault: Vault, path: str, number: int | None = None) -> str:
+def accept(project: Project, vault: Vault, path: str, number: int | None, log: Callable[[str], None]) -> str:
     """Release a held delivery, acknowledge a loaded file's rejected rows, or undo a withdrawal."""
-    source, entries = _find(project, vault, path, number)
+    with locked(project, log):
+        return _accept(project, *_find(project, vault, path, number))
+
+
+def withdraw(project: Project, vault: Vault, path: str, number: int | None, log: Callable[[str], None]) -> str:
+    """Take back the file's newest content. If that was a correction, the content before it stands again."""
+    with locked(project, log):
+        return _withdraw(project, *_find(project, vault, path, number))
+
+
+def _accept(project: Project, source: Source, entries: list[Entry]) -> str:
     intake, entry = Intake(project, source), entries[-1]
     label = f"{source.name}/{entry.file}"
     with workbench(project.cache / "scratch") as bench:
@@ -29,7 +40,9 @@ def accept(project: Project, vault: Vault, path: str, number: int | None = None)
         _record(intake.archive, "accept", [entry.number])
         return f"{label} is no longer withdrawn. The next run loads it."
     if state.status == "held" and not state.can_accept:
-        raise VaultError(f"{label} cannot be loaded as it is: {state.cause}. Mend the file or vault.yml, or withdraw it.")
+        raise VaultError(
+            f"{label} cannot be loaded as it is: {state.cause}. Mend the file or vault.yml, or withdraw it."
+        )
     if not state.can_accept:
         raise VaultError(f"{label} is {state.status}; there is nothing to accept.")
     if state.status == "loaded":
@@ -40,9 +53,7 @@ def accept(project: Project, vault: Vault, path: str, number: int | None = None)
     return f"{label} is accepted. The next run loads it."
 
 
-def withdraw(project: Project, vault: Vault, path: str, number: int | None = None) -> str:
-    """Take back the file's newest content. If that was a correction, the content before it stands again."""
-    source, entries = _find(project, vault, path, number)
+def _withdraw(project: Project, source: Source, entries: list[Entry]) -> str:
     archive = Archive(project, source.name)
     withdrawn = archive.ledger().decided("withdraw")
     if not (standing := [entry for entry in entries if entry.number not in withdrawn]):

@@ -40,3 +40,10 @@ def locked_if_free(project: Project) -> Iterator[bool]:
         yield True
     finally:
         lock.release()
+
+
+def is_locked(project: Project) -> bool:
+    if not project.data.exists():
+        return False
+    with locked_if_free(project) as is_free:
+        return not is_free

@@ -1,8 +1,8 @@
 """Review a source's ledger and publish the outcome as the Parquet files that dbt reads.
 
-    typed/rows/<source>/<definition>/<revision>.parquet    the rows of each loaded delivery
-    typed/rejects/<source>.parquet                         the refused rows
-    typed/deliveries/<source>.parquet                      each ledger entry; written last, and says what to load
+typed/rows/<source>/<definition>/<revision>.parquet    the rows of each loaded delivery
+typed/rejects/<source>.parquet                         the refused rows
+typed/deliveries/<source>.parquet                      each ledger entry; written last, and says what to load
 """
 
 import shutil
@@ -53,7 +53,8 @@ def publish(project: Project, source: Source, bench: Workbench, log: Callable[[s
     is_same_model = before.definition == reader.definition
     review = Review(reader, dict(before.facts) if is_same_model else {}, now, log)
     review.run(ledger)
-    summary.reviewed, summary.recheck_at = review_token(project, source, ledger), review.recheck_at
+    summary.reviewed = review_token(project, source, ledger)
+    summary.reviewed_at, summary.recheck_at = now, review.recheck_at
     summary.blocked = None if is_same_model else _lost_history(source, before, review)
     if summary.blocked:
         return summary, before
@@ -92,7 +93,9 @@ def _lost_history(source: Source, before: Details, review: Review) -> str | None
 
 def _file_states(ledger: Ledger, review: Review, rejects: list[Path]) -> list[FileState]:
     reader = review.reader
-    rejected = dict(reader.bench.rows(f"select _entry, count(*) from {parquet(rejects)} group by all") if rejects else ())
+    rejected = dict(
+        reader.bench.rows(f"select _entry, count(*) from {parquet(rejects)} group by all") if rejects else ()
+    )
     loaded = {entry.number: revision.id for revision in review.loaded for entry in revision.entries}
     latest = {entry.number: revision.id for revision in review.latest for entry in revision.entries}
     accepted, withdrawn = ledger.decided("accept"), ledger.decided("withdraw")

@@ -39,7 +39,9 @@ class Revision:
 
     @cached_property
     def id(self) -> str:
-        return fingerprint([(each.number, each.file, each.sha256, each.time, each.received_at) for each in self.entries])
+        return fingerprint(
+            [(each.number, each.file, each.sha256, each.time, each.received_at) for each in self.entries]
+        )
 
 
 class Facts(BaseModel):
@@ -106,7 +108,9 @@ class Reader:
             extra = "_ldts, _is_deleted, _entry, _part, _row"
         columns = dict.fromkeys(map(name, [*self.source.by_name, self.source.key_column]))
         delivery = f"cast({text(revision.time)} as timestamp) as _delivered_at"
-        bench.save(f"select {', '.join(columns)}, {delivery}, {extra} from {rows} where {kept}", self.rows_file(revision))
+        bench.save(
+            f"select {', '.join(columns)}, {delivery}, {extra} from {rows} where {kept}", self.rows_file(revision)
+        )
 
         facts.rows = dict.fromkeys((entry.number for entry in revision.entries), 0)
         counts = f"count(*), count(_reason), count(*) filter ({kept}), max(_ldts) filter ({kept})"
@@ -155,13 +159,16 @@ class Reader:
                         if row in rows:
                             yield entry.number, row, line, original
 
-        bench.load("originals", {"_entry": "bigint", "_row": "bigint", "line": "bigint", "text": "varchar"}, originals())
+        bench.load(
+            "originals", {"_entry": "bigint", "_row": "bigint", "line": "bigint", "text": "varchar"}, originals()
+        )
         bench.db.execute("create or replace table refused as from wanted left join originals using (_entry, _row)")
 
     def count_dropped_keys(self, old: Revision, new: Revision) -> tuple[int, int]:
         """How many keys of the files that `new` replaces are not in it, and how many keys those files had."""
         replaced = ", ".join(str(entry.number) for entry in old.entries if entry not in new.entries)
+        kept = f"select {self.key} from {parquet([self.rows_file(new)])}"
         dropped, total = self.bench.row(f"""
-            select count(*) filter ({self.key} not in (select {self.key} from {parquet([self.rows_file(new)])})), count(*)
+            select count(*) filter ({self.key} not in ({kept})), count(*)
             from (select distinct {self.key} from {parquet([self.rows_file(old)])} where _entry in ({replaced}))""")
         return dropped, total

@@ -34,7 +34,9 @@ def find_repeated_events(reader: Reader, loaded: Sequence[Revision], loaded_befo
     entries = [entry for revision in loaded for entry in revision.entries]
     if known:
         reader.add_originals(f"from differing anti join {parquet([earlier])} using (_entry, _row)", entries)
-        bench.db.execute(f"insert into refused by name from {parquet([earlier])} semi join differing using (_entry, _row)")
+        bench.db.execute(
+            f"insert into refused by name from {parquet([earlier])} semi join differing using (_entry, _row)"
+        )
     else:
         reader.add_originals("from differing", entries)
     bench.save("from refused", result)

@@ -49,6 +49,7 @@ class Summary(Remembered):
 
     reviewed: str = ""
     """What was reviewed: see `review_token`."""
+    reviewed_at: datetime | None = None
     recheck_at: datetime | None = None
     rows_version: str = ""
     """Changes when the loaded deliveries do."""

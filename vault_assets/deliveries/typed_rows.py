@@ -156,7 +156,8 @@ class TypedRows:
         for column in source.columns:
             if column.sql:
                 field, fails = self._field(column), f"try([({column.sql}\n)]) is null"
-                query = f"select *, try(cast(({column.sql}\n) as varchar)) as {field}, {fails} as {field}_fails from ({query})"
+                result = f"try(cast(({column.sql}\n) as varchar))"
+                query = f"select *, {result} as {field}, {fails} as {field}_fails from ({query})"
                 query = f"select *, {self._value(column)} as {name(column.name)} from ({query})"
         key = [f"{self._composite_key()} as _key"] if len(source.key) > 1 else []
         columns = ", ".join([*(name(column.name) for column in source.columns), *key])
@@ -203,5 +204,7 @@ class TypedRows:
             faults[impossible] = f"column {source.time.name!r}: the row's time is blank, by 1900 or in the future"
         cases = [f"when {test} then {text(reason)}" for test, reason in faults.items()]
         cases.append(f"when {self._is_deleted()} then null")  # a deletion needs no values
-        cases += (f"when {test} then {text(why)}" for each in source.compared for test, why in self._faults(each).items())
+        cases += (
+            f"when {test} then {text(why)}" for each in source.compared for test, why in self._faults(each).items()
+        )
         return f"case {' '.join(cases)} end"

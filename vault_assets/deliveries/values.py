@@ -49,7 +49,9 @@ def read_plain(field: str, type: str, zone: str) -> str:
     """The quick way, for values in the one spelling that programs write. It leaves nothing to doubt."""
     if type == "timestamp" and zone != "UTC":
         return f"cast(null as {sql_type(type)})"
-    return f"case when regexp_full_match({field}, '{_plain_pattern(type)}') then try_cast({field} as {sql_type(type)}) end"
+    return (
+        f"case when regexp_full_match({field}, '{_plain_pattern(type)}') then try_cast({field} as {sql_type(type)}) end"
+    )
 
 
 def read_any(field: str, type: str, readings: tuple[str, ...], format: FormatSpec) -> str:

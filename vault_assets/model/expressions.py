@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _CLOCKS |= {"current_localtime", "current_localtimestamp", "age", "ago"}
+_UNSTABLE = "select function_name from duckdb_functions() group by all having bool_and(stability <> 'CONSISTENT')"
 
 
 def check_expressions(source: Source) -> None:
@@ -55,7 +56,7 @@ def _check_row_expression(db: "DuckDBPyConnection", sql: str, place: Place) -> N
     nodes = list(_nodes(tree))
     if sum(node.get("type") == "SELECT_NODE" for node in nodes) != 1:
         place.refuse("must be one expression over the row's columns, without a subquery")
-    unstable = db.execute("select function_name from duckdb_functions() where stability <> 'CONSISTENT'").fetchall()
+    unstable = db.execute(_UNSTABLE).fetchall()
     used = {name.lower() for node in nodes for name in (node.get("function_name", ""), *node.get("column_names", ()))}
     if found := used & (_CLOCKS | {name for (name,) in unstable}):
         place.refuse(f"{min(found)} may give another value each time, so history could not be replayed")

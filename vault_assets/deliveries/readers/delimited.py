@@ -32,7 +32,7 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
 
 
 def read_delimited(path: Path, request: Request) -> RawFile:
-    """Python decodes the text and finds the header; DuckDB parses the body, from a copy in UTF-8 with plain line ends."""
+    """Python decodes the text and finds the header; DuckDB parses the body, from a UTF-8 copy with plain line ends."""
     body = request.bench.scratch / "body.csv"
     with open_text(path, request) as file, body.open("w", encoding="utf-8", newline="") as copy:
         top = list(islice(bounded_lines(file), MAX_TITLE_ROWS))
@@ -40,7 +40,10 @@ def read_delimited(path: Path, request: Request) -> RawFile:
         refuse_width(len(headers))
         size = copy.write("".join(top[above:]))
         while chunk := file.read(1 << 18):
-            size += copy.write(chunk)
+            size += copy.write(chunk + (rest := file.readline(MAX_LINE_BYTES)))
+            if len(chunk.rpartition("\n")[2] + rest) > MAX_LINE_BYTES:
+                copy.flush()
+                raise Unreadable(f"the line is {_TOO_LONG}", above + _line_at(body, copy.tell() - 1))
             refuse_unpacked(size, path)
 
     fields = [f"f{index}" for index in range(len(headers))]
@@ -129,16 +132,22 @@ def _originals(body: Path, delimiter: str, headers: list[str], above: int) -> It
 def _refuse_broken_rows(bench: Workbench, body: Path, delimiter: str, above: int) -> None:
     if not bench.row("select count(*) from reject_errors")[0]:
         return
-    blank = f"tidy(replace(csv_line, {text(delimiter)}, '')) is null"
+    is_miscounted = "error_type in ('MISSING COLUMNS', 'TOO MANY COLUMNS') and csv_line <> ''"
+    blank = f"coalesce({is_miscounted} and tidy(replace(csv_line, {text(delimiter)}, '')) is null, false)"
     errors, position, kind = bench.row(
         f"select count(*), min(line_byte_position) filter (not {blank}), "
         f"arg_min(error_type, line_byte_position) filter (not {blank}) from reject_errors"
     )
     if position is not None:
-        with body.open("rb") as file:
-            line = 1
-            while (row := file.readline(MAX_LINE_BYTES)) and (file.tell() < position or not row.strip()):
-                line += row.endswith(b"\n")
-        raise Unreadable(_FAULTS.get(kind, "the row is not valid CSV"), above + line)
+        raise Unreadable(_FAULTS.get(kind, "the row is not valid CSV"), above + _line_at(body, position))
     if errors >= _MAX_BLANK_LINES:
         raise Unreadable(f"it has more than the limit of {_MAX_BLANK_LINES:,} blank fields on lines of their own")
+
+
+def _line_at(body: Path, position: int) -> int:
+    """The first line with text that goes on past the byte's position."""
+    line = 1
+    with body.open("rb") as file:
+        while (row := file.readline(MAX_LINE_BYTES)) and (file.tell() <= position or not row.strip()):
+            line += row.endswith(b"\n")
+    return line

@@ -1,0 +1,90 @@
+"""What the commands print. Tables are drawn on a terminal, and tab-separated when piped."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from vault_assets.model.project import Project
+
+if TYPE_CHECKING:
+    from vault_assets.dbt.plan import Plan
+    from vault_assets.dbt.status import Status
+
+
+def inert(text: str, keep: str = "") -> str:
+    """Delivered text cannot steer the terminal."""
+    return "".join(each if each.isprintable() or each in keep else repr(each)[1:-1] for each in text)
+
+
+def say(text: str) -> None:
+    typer.echo(inert(text, keep="\n"))
+
+
+def note(text: str) -> None:
+    typer.echo(inert(text, keep="\n"), err=True)
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    cells = [[inert(str(cell)) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        typer.echo("\n".join("\t".join(row) for row in [headers, *cells]))
+        return
+    from rich import box, console, table, text
+
+    drawn = table.Table(*(table.Column(header, overflow="fold") for header in headers), box=box.SIMPLE_HEAD)
+    for row in cells:
+        drawn.add_row(*map(text.Text, row))
+    console.Console().print(drawn)
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[str], None]]:
+    from rich import console, text
+
+    with console.Console(stderr=True).status(doing) as status:
+        yield lambda subject: status.update(text.Text(f"{doing} {inert(subject)}"))
+
+
+def show_scaffold(folder: Path, project: Project, written: Sequence[Path]) -> None:
+    say(f"Added {len(written)} file(s); the vault is {project.root}." if written else f"{project.root} lacks nothing.")
+    if not any(path.name != ".gitignore" for path in (project.root / "landing").iterdir()):
+        say("Put each source's files under its landing/<source>/, and draft vault.yml with `vault suggest`.")
+    say(f"Load it with: cd {shlex.quote(str(folder))} && dagster asset materialize -m vault_assets --select '*'")
+
+
+def show_plan(plan: "Plan") -> None:
+    say("vault.yml is valid." if plan.files or plan.tables else "vault.yml is valid, and every table is up to date.")
+    if plan.files:
+        table(["File", "Next run"], list(plan.files.items()))
+    if plan.tables:
+        table(["Table", "Next run", "Why"], [(name, step.action, step.reason) for name, step in plan.tables.items()])
+    if plan.dropped:
+        say(f"No longer in vault.yml, and left as they are: {', '.join(plan.dropped)}")
+
+
+def show_status(status: "Status") -> None:
+    table(
+        ["Source", "Last delivery (UTC)", "File", "Rows", "Rejected"],
+        [
+            (each.name, f"{each.last_delivery:%F %T}", ", ".join(each.files), each.rows, each.rows_rejected)
+            if each.last_delivery
+            else (each.name, "none", "", "", "")
+            for each in status.sources
+        ],
+    )
+    for source in status.sources:
+        rejected = {file: f"{count:,} row(s); see the table `rejects`" for file, count in source.rejected.items()}
+        for label, files in (("waiting", source.waiting), ("held", source.held), ("rejected", rejected)):
+            for file, cause in files.items():
+                say(f"{label}: {source.name}/{file}: {cause}")
+        for problem in source.problems:
+            say(f"problem: {source.name}: {problem}")
+    for name, cause in status.failures.items():
+        say(f"failed: {name}: {cause}")
+    if status.dropped_tables:
+        say(f"No longer in vault.yml, and left as they are: {', '.join(status.dropped_tables)}")
