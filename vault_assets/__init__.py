@@ -3,6 +3,8 @@
 Everything here is imported on first use, so that the `vault` command does not wait for Dagster.
 """
 
+import atexit
+import gc
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
     from vault_assets.defs import build_definitions
 
 __all__ = ["VaultError", "build_definitions", "read_table"]
+
+GC_THRESHOLD = 200_000
+"""dbt and Dagster make millions of lasting objects. At Python's default, scanning them takes a fifth of a small run."""
 
 
 def __dir__() -> list[str]:
@@ -35,6 +40,8 @@ def __getattr__(name: str) -> Any:
 
 def _served_definitions() -> Any:
     """What `dagster dev` and `-m vault_assets` find."""
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # spares the last collection
     import dagster as dg
 
     from vault_assets.defs import build_definitions

@@ -1,6 +1,9 @@
+import gc
 import os
 
 import pytest
+
+from vault_assets import GC_THRESHOLD
 
 
 def pytest_addoption(parser):
@@ -8,8 +11,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(GC_THRESHOLD)
     config.addinivalue_line("markers", "conformance: holds on every engine")
     config.addinivalue_line("markers", "cluster: needs the Trino cluster")
+    config.addinivalue_line("markers", "slow: starts real processes or a large vault; run with -m slow")
     for name in ("DBT_PROJECT_DIR", "DBT_PROFILES_DIR", "DAGSTER_HOME", "VAULT_LANDING_URL", "VAULT_ARCHIVE_URL"):
         os.environ.pop(name, None)
     os.environ["DBT_TARGET"] = config.getoption("--engine")

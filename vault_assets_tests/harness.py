@@ -1,6 +1,7 @@
 """A vault in a folder, used as a user would: write the model, drop files, materialise, query."""
 
 import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -50,6 +51,18 @@ def need(is_there, what):
 
 def on_trino():
     return os.environ.get("DBT_TARGET") == "trino"
+
+
+def many_sources(count):
+    """A model with six tables for each source."""
+    source = {"kind": "changes", "key": ["id"], "columns": {"id": "text", "v": "text"}}
+    return json.dumps(
+        {
+            "sources": {f"s{n}": source | {"hubs": {f"h{n}": ["id"]}} for n in range(count)},
+            "hubs": {f"h{n}": {"key": ["id"]} for n in range(count)},
+            "satellites": {f"s{n}": {"parent": f"h{n}", "source": f"s{n}", "columns": ["v"]} for n in range(count)},
+        }
+    )
 
 
 class Sandbox:
@@ -153,6 +166,7 @@ class Outcome:
             }
             for event in result.get_asset_materialization_events()
         }
+        self.materialised = [event.asset_key.to_user_string() for event in result.get_asset_materialization_events()]
         self.checks = {
             f"{check.asset_key.to_user_string()}:{check.check_name}": check
             for check in result.get_asset_check_evaluations()

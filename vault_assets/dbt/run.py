@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import duckdb
 
-from vault_assets.dbt.graph import Graph
+from vault_assets.dbt.graph import Graph, prepare
 from vault_assets.dbt.probes import is_probe_due, probe
 from vault_assets.dbt.progress import Failure, Progress, Tokens
 from vault_assets.dbt.runner import Build, NodeResult
@@ -44,6 +44,8 @@ class Run:
         """Everything healthy is loaded; then a VaultError names all that was not."""
         project = self.graph.project
         with locked(project, self.log):
+            self.graph = prepare(project, self.graph)  # the project may have changed during the wait
+            self.selected &= self.graph.nodes.keys()
             self.warehouse = Warehouse(project)
             self.progress = Progress.of(project, self.warehouse)
             yield from self._take_in()
@@ -79,7 +81,7 @@ class Run:
 
     def _survey_warehouse(self, connection: Connection, sources: list[str]) -> dict[str, list[tuple[int, str]]]:
         """The ledger entries that each source's change list was loaded from. Also reports dropped tables."""
-        connection.rows(f"create schema if not exists {name(connection.schema + '_log')}")  # dbt's threads would race
+        connection.rows(f"create schema if not exists {name(connection.schema.lower() + '_log')}")  # dbt's threads would race
         logged = connection.tables("_log")
         built = {table.removesuffix("__state") for table in logged if table.endswith("__state")}
         if dropped := built - {table.lower() for table in self.graph.tables}:

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from vault_assets_tests.harness import need
@@ -14,10 +14,9 @@ from vault_assets_tests.harness import need
 PASSWORD = "s3cret-Pa55"
 
 
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def wait_until(condition, seconds, what):
@@ -33,7 +32,7 @@ def postgres():
     """The URL of a new PostgreSQL server."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True), shutil.which("initdb")]
     need(found[0], "PostgreSQL's server programs")
-    programs, port = Path(found[0]).parent, free_port()
+    programs, [port] = Path(found[0]).parent, free_ports(1)
     user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "password").write_text(PASSWORD)
@@ -55,3 +54,18 @@ def postgres():
             yield f"postgresql://crm:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
             call("pg_ctl", "stop", "-m", "immediate")
+
+
+def ask_trino(sql):
+    from trino.dbapi import connect
+
+    with connect(host=os.environ["TRINO_HOST"], port=int(os.environ["TRINO_PORT"]), user="test") as connection:
+        return connection.cursor().execute(sql).fetchall()
+
+
+def wait_for_workers(count):
+    def are_there():
+        with suppress(Exception):  # the coordinator is still starting, or still counts on a lost worker
+            return len(ask_trino("select * from system.runtime.nodes where state = 'active'")) == count + 1
+
+    wait_until(are_there, 240, f"{count} Trino worker(s)")

@@ -1,0 +1,75 @@
+"""`dagster dev` with its real daemon and web server, seen in a browser."""
+
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from urllib.request import urlopen
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from vault_assets_tests.harness import BIN, Sandbox, need
+from vault_assets_tests.servers import free_ports, wait_until
+
+pytestmark = pytest.mark.slow
+
+RUNS = """{ runsOrError { ... on Runs { results { id status assetMaterializations { assetKey { path } } } } } }"""
+OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+@pytest.fixture
+def vault(tmp_path):
+    need(shutil.which("chromium"), "Chromium")
+    vault, [port] = Sandbox(tmp_path, example=True), free_ports(1)
+    vault.url = f"http://127.0.0.1:{port}"
+
+    def answers():
+        with suppress(OSError):
+            return urlopen(f"{vault.url}/server_info").status == 200
+
+    server = subprocess.Popen([BIN / "dagster", "dev", "--port", str(port)], cwd=tmp_path, start_new_session=True)
+    try:
+        wait_until(answers, 180, "the web server")
+        yield vault
+    finally:
+        server.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(30)
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+def test_a_dropped_file_runs_its_descendants_with_nothing_switched_on(vault, tmp_path):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1800, "height": 1100})
+
+        def runs():
+            found = page.request.post(f"{vault.url}/graphql", data={"query": RUNS}).json()["data"]["runsOrError"]
+            assert "FAILURE" not in [run["status"] for run in found["results"]]
+            return [run for run in found["results"] if run["status"] == "SUCCESS"]
+
+        wait_until(runs, 300, "the first load")
+        vault.write("landing/logins/2026-02-02.csv", "login_id,customer_id,device,logged_in_at\nL99,C001,watch,2026-02-01\n")
+        run, _ = wait_until(lambda: len(found := runs()) == 2 and found, 300, "the file's run")
+
+        page.goto(f"{vault.url}/runs/{run['id']}")
+        page.get_by_role("button", name="Skip").click()  # the welcome dialog
+        expect(page.get_by_text("Success").first).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("fresh_sources").first).to_be_visible()
+        page.screenshot(path=tmp_path / "run.png")
+        page.goto(f"{vault.url}/assets/sat_customer_device?view=events")
+        expect(page.get_by_text("rows_added").first).to_be_visible(timeout=60_000)
+        page.screenshot(path=tmp_path / "asset.png")
+        page.goto(f"{vault.url}/asset-groups")
+        expect(page.get_by_text("satellites").first).to_be_visible(timeout=60_000)
+        page.screenshot(path=tmp_path / "graph.png")
+
+    assert {"/".join(each["assetKey"]["path"]) for each in run["assetMaterializations"]} == {
+        *("source/logins", "stg_logins_changes", "stg_logins_current", "stg_logins_history", "deliveries", "rejects"),
+        *("hub_customer", "hub_login", "link_login_customer", "sat_customer_device", "sat_customer_device_history"),
+        *("pit_customer", "pit_customer_wide", "dim_customer", "fct_orders"),
+    }
+    assert vault.value("select last_device from dim_customer where customer_id = 'C001' order by sdts desc limit 1") == "watch"
