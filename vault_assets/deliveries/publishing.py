@@ -11,11 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from vault_assets.deliveries.ledger import Ledger
+from vault_assets.deliveries.mirror import mirror
 from vault_assets.deliveries.reading import Reader
 from vault_assets.deliveries.repeated_events import find_repeated_events
 from vault_assets.deliveries.review import Review
 from vault_assets.deliveries.state import Details, FileState, Summary, details_file, review_token, summary_file
-from vault_assets.deliveries.storage import Folder
 from vault_assets.deliveries.workbench import Workbench, parquet
 from vault_assets.model.entities import Source, sql_type
 from vault_assets.model.fingerprint import fingerprint
@@ -48,6 +48,7 @@ def publish(project: Project, source: Source, bench: Workbench, log: Callable[[s
     summary, before = Summary.read(summary_file(project, source)), Details.read(details_file(project, source))
     is_whole = all((reader.folder / f"{revision}.parquet").exists() for revision in before.loaded)
     if is_reviewed(project, source, ledger, summary, now) and is_whole and before.definition == reader.definition:
+        mirror(project, source.name, has_changed=False)
         return summary, before
 
     is_same_model = before.definition == reader.definition
@@ -69,6 +70,7 @@ def publish(project: Project, source: Source, bench: Workbench, log: Callable[[s
     _write_listing(project, review, details, rejects)
     details.write(details_file(project, source))
     _prune(reader, {*map(reader.rows_file, review.loaded), *rejects})
+    mirror(project, source.name, has_changed=True)
     summary.newest_entry = max((file.entry for file in details.files if file.status == "loaded"), default=0)
     summary.rows_version = fingerprint(reader.definition, loaded)
     summary.audit_version = fingerprint(summary.rows_version, [file.model_dump() for file in details.files])
@@ -136,24 +138,8 @@ def _write_listing(project: Project, review: Review, details: Details, rejects: 
         refused = f"""
             select source, file, entry, line, _reason as reason, text
             from {parquet(rejects)} join listing on entry = _entry order by entry, line"""
-    rejects_file = project.typed / "rejects" / f"{source.name}.parquet"
-    bench.save(refused, rejects_file)
+    bench.save(refused, project.typed / "rejects" / f"{source.name}.parquet")
     bench.save("from listing", listing_file(project, source))
-    if project.typed_url:
-        _mirror(project, source, list(map(reader.rows_file, review.loaded)), rejects_file)
-
-
-def _mirror(project: Project, source: Source, rows: list[Path], rejects: Path) -> None:
-    """Copy the published files to where an engine on other machines reads them."""
-    mirror, local_rows = Folder(project.typed_url or ""), project.typed / "rows" / source.name
-    mirrored_rows = mirror / "rows" / source.name
-    present, wanted = mirrored_rows.files(), {path.relative_to(local_rows).as_posix(): path for path in rows}
-    for name in wanted.keys() - present.keys():
-        mirrored_rows.store(wanted[name], name)
-    for path in (rejects, listing_file(project, source)):
-        mirror.store(path, path.relative_to(project.typed).as_posix())
-    for name in present.keys() - wanted.keys():
-        mirrored_rows.remove(name)
 
 
 def _prune(reader: Reader, needed: set[Path]) -> None:

@@ -66,6 +66,9 @@ class Folder:
         found = self.fs.find(self.root, detail=True)
         return {path[len(self.root) + 1 :]: _remote_stat(info) for path, info in found.items() if path[-1] != "/"}
 
+    def exists(self, name: str) -> bool:
+        return bool(self.fs.exists(self.path(name)))
+
     def open(self, name: str) -> IO[bytes]:
         return self.fs.open(self.path(name), "rb")  # type: ignore[no-any-return]
 

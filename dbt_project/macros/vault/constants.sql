@@ -34,3 +34,7 @@ select
 {% macro vault_list(names, alias=none) -%}
   {%- for name in names %}{{ alias ~ '.' if alias }}{{ name }}{{ ', ' if not loop.last }}{% endfor -%}
 {%- endmacro %}
+
+{% macro vault_no_rows(columns) -%}
+  (select {% for name, type in columns.items() %}cast(null as {{ type }}) as {{ name }}{{ ',' if not loop.last }} {% endfor %}where false)
+{%- endmacro %}

@@ -40,7 +40,7 @@
   {%- if files and vault_query('select 1 from glob([' ~ files | join(', ') ~ ']) limit 1') -%}
     read_parquet([{{ files | join(', ') }}], hive_partitioning = false)
   {%- else -%}
-    (select {% for name, type in columns.items() %}cast(null as {{ type }}) as {{ name }}, {% endfor %}where false)
+    {{ vault_no_rows(columns) }}
   {%- endif -%}
 {%- endmacro %}
 

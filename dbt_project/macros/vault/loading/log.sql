@@ -8,7 +8,7 @@
   a state is built anew, so a load that is cut short at any point does no harm.
 #}
 {% macro vault_log(table, part) -%}
-  {{ return(api.Relation.create(this.database, this.schema ~ '_log', table ~ '__' ~ part)) }}
+  {{ return(api.Relation.create(this.database, this.schema | lower ~ '_log', table ~ '__' ~ part)) }}
 {%- endmacro %}
 
 {# A child that is more loads behind than this works itself out in full. #}
@@ -48,7 +48,7 @@
   {%- set schema = vault_log('', '').without_identifier() -%}
   {%- set sql -%}
     select lower(table_name) from information_schema.tables
-    where lower(table_catalog) = '{{ this.database | lower }}' and lower(table_schema) = '{{ schema.schema | lower }}'
+    where table_catalog = '{{ this.database }}' and table_schema = '{{ schema.schema }}'
       and lower(table_name) in ('{{ this.identifier | lower }}__seen'{% for table in tables %}, '{{ table | lower }}__state'{% endfor %})
   {%- endset -%}
   {%- set logged = vault_query(sql) | map(attribute=0) | list -%}
