@@ -8,6 +8,7 @@ vault:
       threads: 1 # DuckDB spreads each query over all cores
       config_options:
         autoinstall_known_extensions: false
+        memory_limit: "{{ env_var('VAULT_MEMORY_LIMIT', '80%') }}"
       settings:
         timezone: UTC
       retries:

@@ -81,7 +81,9 @@ class Run:
 
     def _survey_warehouse(self, connection: Connection, sources: list[str]) -> dict[str, list[tuple[int, str]]]:
         """The ledger entries that each source's change list was loaded from. Also reports dropped tables."""
-        connection.rows(f"create schema if not exists {name(connection.schema.lower() + '_log')}")  # dbt's threads would race
+        connection.rows(
+            f"create schema if not exists {name(connection.schema.lower() + '_log')}"
+        )  # dbt's threads would race
         logged = connection.tables("_log")
         built = {table.removesuffix("__state") for table in logged if table.endswith("__state")}
         if dropped := built - {table.lower() for table in self.graph.tables}:

@@ -23,7 +23,13 @@ def test_the_assets_by_layer(vault):
     for spec in vault.definitions().resolve_all_asset_specs():
         groups.setdefault(spec.group_name, set()).add(spec.key.to_user_string())
     sources = ("customers", "orders", "logins")
-    satellites = ("customer_details", "customer_credit", "customer_device", "order_details", "order_customer_effectivity")
+    satellites = (
+        "customer_details",
+        "customer_credit",
+        "customer_device",
+        "order_details",
+        "order_customer_effectivity",
+    )
     assert groups == {
         "sources": {f"source/{name}" for name in sources},
         "staging": {f"stg_{name}_{table}" for name in sources for table in ("changes", "current", "history")},
@@ -39,7 +45,9 @@ def test_the_assets_by_layer(vault):
 
 
 def test_the_automation_is_on_and_merges_with_other_definitions(vault):
-    definitions = dg.Definitions.merge(vault.definitions(), dg.Definitions([dg.AssetSpec("report", deps=["fct_orders"])]))
+    definitions = dg.Definitions.merge(
+        vault.definitions(), dg.Definitions([dg.AssetSpec("report", deps=["fct_orders"])])
+    )
     dg.Definitions.validate_loadable(definitions)
     assert [job.name for job in definitions.jobs] == ["load_vault", "check_vault"]
     assert {each.name: each.default_status.value for each in (*definitions.sensors, *definitions.schedules)} == {

@@ -34,7 +34,9 @@ SHARED = {"hub_thing", "pit_thing", "pit_thing_wide", "mart"}
 
 
 def staged(*sources):
-    return {name.format(s) for s in sources for name in ("source/{}", "stg_{}_changes", "stg_{}_current", "stg_{}_history")}
+    return {
+        name.format(s) for s in sources for name in ("source/{}", "stg_{}_changes", "stg_{}_current", "stg_{}_history")
+    }
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +143,9 @@ def test_after_a_restart_the_first_tick_loads_what_waits_and_no_more(ticker, vau
 
 def test_a_dead_run_needs_no_person(ticker, vault):
     vault.drop("c/2026-01-09.csv", "id,v\n1,9\n")
-    dead = ticker.instance.create_run_for_job(ticker.job, status=dg.DagsterRunStatus.STARTED, tags={ONLY_DUE_TAG: "true"})
+    dead = ticker.instance.create_run_for_job(
+        ticker.job, status=dg.DagsterRunStatus.STARTED, tags={ONLY_DUE_TAG: "true"}
+    )
     assert ticker.tick() is None
     assert "stg_c_current" in ticker.load(minutes=4).written
     assert ticker.instance.get_run_by_id(dead.run_id).is_failure
@@ -152,7 +156,10 @@ def test_a_tick_a_manual_run_and_a_reader_wait_for_each_other(ticker, vault):
     request = ticker.tick()
     hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1], read_only=True); print(flush=True); input()"
     command = [sys.executable, "-c", hold, vault.project.data / "warehouse.duckdb"]
-    with ThreadPoolExecutor() as pool, subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
+    with (
+        ThreadPoolExecutor() as pool,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader,
+    ):
         reader.stdout.readline()
         manual = vault.materialise_in_background("source/a*")
         waiting = next(line for line in manual.stdout if "Waiting for warehouse.duckdb" in line)

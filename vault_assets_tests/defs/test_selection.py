@@ -20,7 +20,15 @@ def test_two_fresh_sources_of_a_hundred_run_exactly_their_descendants(tmp_path):
     assert len(ticker.load().metadata) == 702
     vault.drop("s7/2026-01-02.csv", "id,v\n1,2\n")
     vault.drop("s70/2026-01-02.csv", "id,v\n2,2\n")
-    tables = ("source/s{}", "stg_s{}_changes", "stg_s{}_current", "stg_s{}_history", "hub_h{}", "sat_s{}", "sat_s{}_history")
+    tables = (
+        "source/s{}",
+        "stg_s{}_changes",
+        "stg_s{}_current",
+        "stg_s{}_history",
+        "hub_h{}",
+        "sat_s{}",
+        "sat_s{}_history",
+    )
     descendants = {table.format(number) for table in tables for number in (7, 70)} | {"deliveries", "rejects"}
     assert selected(ticker.tick()) == descendants == ticker.load().metadata.keys()
     assert (ticker.tick(), ticker.said) == (None, "Skipped: 100 source(s) with nothing new.")
@@ -87,10 +95,16 @@ def test_the_users_own_dbt_source_runs_its_hand_written_descendants(tmp_path):
     )
     for name in ("stock", "prices"):
         vault.rows(f"create table {name} as select 1 as id, timestamp '2026-01-05' as synced_at")
-        vault.write(f"models/marts/of_{name}.sql", f"{{{{ config(materialized='table') }}}} from {{{{ source('erp', '{name}') }}}}")
+        vault.write(
+            f"models/marts/of_{name}.sql",
+            f"{{{{ config(materialized='table') }}}} from {{{{ source('erp', '{name}') }}}}",
+        )
     ticker = Ticker(vault)
     assert ticker.load().metadata.keys() == {"of_stock", "of_prices"}
-    for statement, ids in {"insert into stock values (2, '2026-01-01')": [1, 2], "delete from stock where id = 1": [2]}.items():
+    for statement, ids in {
+        "insert into stock values (2, '2026-01-01')": [1, 2],
+        "delete from stock where id = 1": [2],
+    }.items():
         assert ticker.tick() is None
         vault.rows(statement)
         assert ticker.load().metadata.keys() == {"of_stock"}

@@ -52,7 +52,9 @@ def test_a_dropped_file_runs_its_descendants_with_nothing_switched_on(vault, tmp
             return [run for run in found["results"] if run["status"] == "SUCCESS"]
 
         wait_until(runs, 300, "the first load")
-        vault.write("landing/logins/2026-02-02.csv", "login_id,customer_id,device,logged_in_at\nL99,C001,watch,2026-02-01\n")
+        vault.write(
+            "landing/logins/2026-02-02.csv", "login_id,customer_id,device,logged_in_at\nL99,C001,watch,2026-02-01\n"
+        )
         run, _ = wait_until(lambda: len(found := runs()) == 2 and found, 300, "the file's run")
 
         page.goto(f"{vault.url}/runs/{run['id']}")
@@ -72,4 +74,7 @@ def test_a_dropped_file_runs_its_descendants_with_nothing_switched_on(vault, tmp
         *("hub_customer", "hub_login", "link_login_customer", "sat_customer_device", "sat_customer_device_history"),
         *("pit_customer", "pit_customer_wide", "dim_customer", "fct_orders"),
     }
-    assert vault.value("select last_device from dim_customer where customer_id = 'C001' order by sdts desc limit 1") == "watch"
+    assert (
+        vault.value("select last_device from dim_customer where customer_id = 'C001' order by sdts desc limit 1")
+        == "watch"
+    )

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from vault_assets import VaultError
 from vault_assets.deliveries.database import LastRead
 from vault_assets_tests.deliveries.inbox import Inbox
-from vault_assets_tests.servers import PASSWORD, postgres
 from vault_assets_tests.harness import Sandbox
+from vault_assets_tests.servers import PASSWORD, postgres
 
 TABLE = "table: {url_env: CRM_URL, name: customers, loaded_at: _synced_at}"
 
