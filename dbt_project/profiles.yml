@@ -22,6 +22,7 @@ vault:
       password: "{{ env_var('DBT_ENV_SECRET_TRINO_PASSWORD', '') }}"
       database: "{{ env_var('TRINO_CATALOG', 'iceberg') }}"
       schema: "{{ env_var('TRINO_SCHEMA', 'vault') }}"
+      cert: true # dbt-trino would not check the server's certificate
       timezone: UTC
       threads: 4
       retries: 1

@@ -15,7 +15,7 @@ from vault_assets.deliveries.archive import Archive, ArchiveError
 from vault_assets.deliveries.intake import Intake
 from vault_assets.deliveries.lock import locked
 from vault_assets.deliveries.state import Details, FileState, Summary
-from vault_assets.deliveries.workbench import Workbench, name, workbench
+from vault_assets.deliveries.workbench import Workbench, workbench
 from vault_assets.model.errors import VaultError
 
 
@@ -81,9 +81,7 @@ class Run:
 
     def _survey_warehouse(self, connection: Connection, sources: list[str]) -> dict[str, list[tuple[int, str]]]:
         """The ledger entries that each source's change list was loaded from. Also reports dropped tables."""
-        connection.rows(
-            f"create schema if not exists {name(connection.schema.lower() + '_log')}"
-        )  # dbt's threads would race
+        connection.create_own_schemas()
         logged = connection.tables("_log")
         built = {table.removesuffix("__state") for table in logged if table.endswith("__state")}
         if dropped := built - {table.lower() for table in self.graph.tables}:

@@ -1,5 +1,6 @@
 """A direct connection to the warehouse, for the little that is done outside dbt."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -57,6 +58,14 @@ class Connection:
     def relation(self, table: str, schema_suffix: str = "") -> str:
         return f"{name(self.schema + schema_suffix)}.{name(table)}"
 
+    def create_own_schemas(self) -> None:
+        """For the tables' logs, and on Trino for the typed files. dbt's threads would race to make them."""
+        schemas = [name(f"{self.schema.lower()}_log")]
+        if not self.is_duckdb:
+            schemas.append(f"{name(os.environ.get('TRINO_FILES_CATALOG', 'hive'))}.{name(f'{self.schema}_files')}")
+        for schema in schemas:
+            self.rows(f"create schema if not exists {schema}")
+
     def tables(self, schema_suffix: str = "") -> set[str]:
         """In lower case, with the views."""
         schema = text((self.schema + schema_suffix).lower())
@@ -91,9 +100,9 @@ def _open_duckdb(path: Path, read_only: bool, log: Callable[[str], None], patien
 def _open_trino(target: dict[str, Any]) -> Any:
     try:
         from dbt.adapters.contracts.connection import Connection as DbtConnection
-        from dbt.adapters.trino.connections import TrinoConnectionManager, TrinoCredentials
+        from dbt.adapters.trino.connections import TrinoConnectionManager, TrinoCredentialsFactory
     except ImportError:
         raise VaultError("The Trino target needs the `trino` extra: pip install '.[trino]'") from None
-    settings = TrinoCredentials.translate_aliases(target | {"port": int(target["port"])})
-    connection = DbtConnection("trino", "vault", TrinoCredentials.from_dict(settings))  # type: ignore[arg-type]
+    settings = TrinoCredentialsFactory.translate_aliases({"cert": True} | target | {"port": int(target["port"])})
+    connection = DbtConnection("trino", "vault", TrinoCredentialsFactory.from_dict(settings))  # type: ignore[arg-type]
     return TrinoConnectionManager.open(connection).handle.handle

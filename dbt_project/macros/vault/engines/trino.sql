@@ -62,7 +62,6 @@
           {% for name, type in columns.items() %}{{ name }} {{ type }}{{ ', ' if not loop.last }}{% endfor %}
       ) with (format = 'PARQUET', external_location = '{{ location | replace("'", "''") }}')
     {%- endset -%}
-    {%- do vault_execute('create schema if not exists ' ~ files.without_identifier()) -%}
     {%- do vault_execute(create) -%}
     {#- Only a list of paths, spelled as Trino spells them, spares it the other files. -#}
     {%- do found.extend(vault_query('select "$path" from %s limit 1' % files)) -%}
