@@ -147,11 +147,11 @@ class Sandbox:
         [[value]] = self.rows(sql)
         return value
 
-    def tables(self):
+    def tables(self, *marts):
         """Every table and view of the model but the audit tables, as bags of rows."""
         names = [table.name for table in Catalogue(load_vault(self.project.model_file)) if table.layer != "audit"]
         with self.active(), Warehouse(self.project).connect(print) as connection:
-            return {name: Counter(connection.rows(f"select * from {name}")) for name in names}
+            return {name: Counter(connection.rows(f"select * from {name}")) for name in (*names, *marts)}
 
 
 class Outcome:

@@ -46,10 +46,9 @@ class Planner:
             return self._plan_tables()
         with warehouse.connect(lambda _: None, read_only=True, patience=5) as self.connection:
             self.present = self.connection.tables()
-            for table in self.connection.tables("_log"):
-                if table.endswith("__state") and table.removesuffix("__state") in self.present:
-                    [(state,)] = self.connection.rows(f"select state from {self.connection.relation(table, '_log')}")
-                    self.states[table.removesuffix("__state")] = json.loads(state)
+            for table in self.connection.logged_tables():
+                log = self.connection.relation(f"{table}__state", "_log")
+                self.states[table] = json.loads(self._value(f"select state from {log}"))
             return self._plan_tables()
 
     def _plan_tables(self) -> Plan:

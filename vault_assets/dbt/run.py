@@ -1,5 +1,6 @@
 """One run: under the vault's lock, take the selected sources in, and build the selected models."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -25,6 +26,7 @@ class SourceResult:
     summary: Summary
     details: Details
     new_files: list[FileState]
+    seconds: float
 
 
 @dataclass
@@ -83,10 +85,7 @@ class Run:
         """The ledger entries that each source's change list was loaded from. Also reports dropped tables."""
         connection.create_own_schemas()
         logged = connection.tables("_log")
-        built = {table.removesuffix("__state") for table in logged if table.endswith("__state")}
-        if dropped := built - {table.lower() for table in self.graph.tables}:
-            dropped &= connection.tables()
-        if dropped:
+        if dropped := connection.logged_tables() - {table.lower() for table in self.graph.tables}:
             self.warn(f"No longer in vault.yml, and left as they are: {', '.join(sorted(dropped))}")
         self.progress.dropped = sorted(dropped)
 
@@ -110,7 +109,7 @@ class Run:
     def _take_in_source(self, id: str, bench: Workbench) -> SourceResult | None:
         source = self.graph.sources[id]
         intake = Intake(self.graph.project, source)
-        before = intake.summary().newest_entry
+        before, started = intake.summary().newest_entry, time.monotonic()
         try:
             if id in self.selected:
                 summary, details = intake.take_in(bench, self.log, thorough=not self.only_due)
@@ -124,7 +123,7 @@ class Run:
         if id in self.selected or summary.blocked:
             self.problems += summary.problems(source.name)
         new_files = [file for file in details.files if file.status == "loaded" and file.entry > before]
-        return SourceResult(id, summary, details, new_files)
+        return SourceResult(id, summary, details, new_files, time.monotonic() - started)
 
     def _build(self) -> Iterator[NodeResult]:
         graph, progress, now = self.graph, self.progress, datetime.now(UTC)

@@ -37,8 +37,7 @@ class Warehouse:
     def connect(
         self, log: Callable[[str], None], *, read_only: bool = False, patience: float = PATIENCE_SECONDS
     ) -> Iterator["Connection"]:
-        handle = _open_duckdb(self.file, read_only, log, patience) if self.file else _open_trino(self.target)
-        with closing(handle):
+        with _open_duckdb(self.file, read_only, log, patience) if self.file else _open_trino(self.target) as handle:
             yield Connection(handle, self.schema)
 
 
@@ -72,6 +71,11 @@ class Connection:
         listed = self.rows(f"select table_name from information_schema.tables where table_schema = {schema}")
         return {table.lower() for (table,) in listed}
 
+    def logged_tables(self) -> set[str]:
+        """The tables that the vault has loaded, whether or not the model still has them."""
+        logged = {table.removesuffix("__state") for table in self.tables("_log") if table.endswith("__state")}
+        return logged & self.tables()
+
 
 def _open_duckdb(path: Path, read_only: bool, log: Callable[[str], None], patience: float) -> Any:
     if read_only and not path.exists():
@@ -97,12 +101,18 @@ def _open_duckdb(path: Path, read_only: bool, log: Callable[[str], None], patien
         time.sleep(0.25)
 
 
-def _open_trino(target: dict[str, Any]) -> Any:
+@contextmanager
+def _open_trino(target: dict[str, Any]) -> Iterator[Any]:
     try:
         from dbt.adapters.contracts.connection import Connection as DbtConnection
         from dbt.adapters.trino.connections import TrinoConnectionManager, TrinoCredentialsFactory
+        from trino.exceptions import Error, HttpError
     except ImportError:
         raise VaultError("The Trino target needs the `trino` extra: pip install '.[trino]'") from None
     settings = TrinoCredentialsFactory.translate_aliases({"cert": True} | target | {"port": int(target["port"])})
     connection = DbtConnection("trino", "vault", TrinoCredentialsFactory.from_dict(settings))  # type: ignore[arg-type]
-    return TrinoConnectionManager.open(connection).handle.handle
+    try:
+        with closing(TrinoConnectionManager.open(connection).handle.handle) as handle:
+            yield handle
+    except (Error, HttpError) as error:
+        raise VaultError(f"Trino at {target['host']}:{target['port']}: {getattr(error, 'message', error)}") from None

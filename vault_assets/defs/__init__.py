@@ -9,6 +9,7 @@ from vault_assets.dbt.graph import prepare
 from vault_assets.dbt.warehouse import Warehouse
 from vault_assets.defs.assets import build_assets
 from vault_assets.defs.automation import Automation
+from vault_assets.defs.clean_up import clean_up_definitions
 from vault_assets.defs.specs import Specs
 from vault_assets.model.project import Project
 
@@ -22,15 +23,16 @@ def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
     specs = Specs(prepare(project))
     file = Warehouse(project).file
     settings = {"autoinstall_known_extensions": False}
-    resources = {"vault_warehouse": DuckDBResource(database=str(file), connection_config=settings)} if file else {}
+    resource = DuckDBResource(database=str(file), connection_config=settings)
+    of_engine = dg.Definitions(resources={"vault_warehouse": resource}) if file else clean_up_definitions(project)
     if not specs.assets:
-        return dg.Definitions(resources=resources)
+        return of_engine
     assets = build_assets(specs)
     automation = Automation(specs, assets)
-    return dg.Definitions(
+    loading = dg.Definitions(
         assets=[assets],
-        resources=resources,
         jobs=[automation.load_job, automation.check_job],
         sensors=[automation.sensor()],
         schedules=automation.schedules(),
     )
+    return dg.Definitions.merge(loading, of_engine)

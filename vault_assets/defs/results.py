@@ -34,6 +34,7 @@ def source_results(
             "rows_added": sum(file.row_count or 0 for file in result.new_files),
             "rows_rejected": sum(file.rejected_count or 0 for file in result.new_files),
             "files_held": len(result.summary.held),
+            "seconds": round(result.seconds, 3),
         }
         if loaded:
             metadata["last_delivery"] = dg.MetadataValue.timestamp(max(file.delivered_at for file in loaded))
