@@ -2,14 +2,16 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.request import urlopen
 
-from vault_assets_tests.harness import need
+from vault_assets_tests.harness import BIN, need
 
 PASSWORD = "s3cret-Pa55"
 
@@ -54,6 +56,30 @@ def postgres():
             yield f"postgresql://crm:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
             call("pg_ctl", "stop", "-m", "immediate")
+
+
+@contextmanager
+def dagster_dev(vault):
+    """The URL of `dagster dev`, with its daemon."""
+    [port] = free_ports(1)
+    url, command = f"http://127.0.0.1:{port}", [BIN / "dagster", "dev", "--port", str(port)]
+
+    def answers():
+        with suppress(OSError):
+            return urlopen(f"{url}/server_info").status == 200
+
+    with (vault.folder / "dagster.log").open("w") as log:
+        options = {"cwd": vault.folder, "env": os.environ | vault.environment, "stdout": log, "stderr": log}
+        server = subprocess.Popen(command, start_new_session=True, **options)
+    try:
+        wait_until(answers, 180, "the web server")
+        yield url
+    finally:
+        server.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(20)
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
 
 
 def ask_trino(sql):

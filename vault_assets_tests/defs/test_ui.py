@@ -1,17 +1,12 @@
 """`dagster dev` with its real daemon and web server, seen in a browser."""
 
-import os
 import shutil
-import signal
-import subprocess
-from contextlib import suppress
-from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from vault_assets_tests.harness import BIN, Sandbox, need
-from vault_assets_tests.servers import free_ports, wait_until
+from vault_assets_tests.harness import Sandbox, need
+from vault_assets_tests.servers import dagster_dev, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -22,23 +17,9 @@ OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTF
 @pytest.fixture
 def vault(tmp_path):
     need(shutil.which("chromium"), "Chromium")
-    vault, [port] = Sandbox(tmp_path, example=True), free_ports(1)
-    vault.url = f"http://127.0.0.1:{port}"
-
-    def answers():
-        with suppress(OSError):
-            return urlopen(f"{vault.url}/server_info").status == 200
-
-    server = subprocess.Popen([BIN / "dagster", "dev", "--port", str(port)], cwd=tmp_path, start_new_session=True)
-    try:
-        wait_until(answers, 180, "the web server")
+    vault = Sandbox(tmp_path, example=True)
+    with dagster_dev(vault) as vault.url:
         yield vault
-    finally:
-        server.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            server.wait(30)
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
 
 
 def test_a_dropped_file_runs_its_descendants_with_nothing_switched_on(vault, tmp_path):
