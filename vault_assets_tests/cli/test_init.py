@@ -12,7 +12,7 @@ from vault_assets_tests.harness import BIN, REPOSITORY, Sandbox, need
 
 THEIRS = {
     "dbt_project.yml": "name: shop\nprofile: shop\nmodel-paths: [sql]\nmodels: {shop: {+materialized: table}}\n",
-    "profiles.yml": "shop: {target: dev, outputs: {dev: {type: duckdb, path: shop.duckdb, schema: Core, threads: 4}}}\n",
+    "profiles.yml": "shop: {target: dev, outputs: {dev: {type: duckdb, path: shop.duckdb, schema: Core, threads: 4}}}",
     ".gitignore": "target/\n",
     "sql/theirs.sql": "select count(*) as n from {{ ref('stg_a_current') }}",
 }
