@@ -85,7 +85,6 @@ def run_until(vault, last_step):
     numbers, replace = count(1), os.replace
 
     def step(*_):
-
         if next(numbers) == last_step:
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -111,6 +110,8 @@ def in_a_process(target, *arguments):
 def assert_survived(vault, faults):
     """Each fault meets the same state."""
     saved, old = shutil.copytree(vault.project.data, vault.folder / "saved"), vault.tables()
+    vault.run(["snap_daily", "pit_a"])
+    advanced = vault.tables()  # the calendar goes on while a source cannot be taken in
     vault.run()
     assert_right(vault)
     new = vault.tables()
@@ -119,7 +120,7 @@ def assert_survived(vault, faults):
         shutil.copytree(saved, vault.project.data)
         fault()
         stored = {name: rows for name, rows in vault.tables().items() if not name.endswith("_wide")}
-        assert [name for name, rows in stored.items() if rows not in (old[name], new[name])] == []
+        assert [name for name, rows in stored.items() if rows not in (old[name], advanced[name], new[name])] == []
         vault.run()
         assert vault.tables() == new
         assert vault.column("select status from deliveries order by entry") == ["loaded", "replaced", *["loaded"] * 3]
