@@ -12,7 +12,8 @@ from vault_assets.defs.specs import Specs
 from vault_assets.deliveries.lock import locked_if_free
 from vault_assets.model.errors import VaultError
 
-TICK_SECONDS = 5
+TICK_SECONDS = 2
+"""The daemon looks at its sensors every five seconds. At an interval of five, it would skip every other look."""
 
 Tick = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext
 
