@@ -52,7 +52,7 @@ class Workload:
 
     def first_build(self):
         self.deliver_until(self.size.days)
-        timed_run(self.vault, "*sat_slow,*sat_medium,*sat_fast,hub_thing,snap_daily")
+        timed_run(self.vault, "*sat_slow_history,*sat_medium_history,*sat_fast_history,hub_thing,snap_daily")
         return self.repeat(lambda _: None, "pit_thing", full_refresh=True)
 
     def one_more_snapshot(self):

@@ -1,5 +1,6 @@
 """Runs with little data, in which the time goes to starting Dagster and dbt and to each file."""
 
+import shutil
 import time
 from itertools import count
 
@@ -22,19 +23,23 @@ def a_login():
     )
 
 
+def customers_of(day):
+    """A hundred customers, five of whom have moved since the day before."""
+    rows = "".join(f"K{key},Name {key},City {(key + day) // 20},1990-01-01,{key}.50\n" for key in range(100))
+    return f"customers/{date_of(day)}.csv", f"customer_id,name,city,born,Credit limit\n{rows}"
+
+
 def waiting(folder, size):
     timings = []
     for deliveries in (1, size.waiting):
         vault = Sandbox(folder / str(deliveries), example=True)
+        shutil.rmtree(vault.root / "landing" / "customers")
+        vault.drop(*customers_of(0))
         timed_run(vault)
         for day in range(1, deliveries + 1):
-            rows = "".join(f"K{key},Name {key},City {(key + day) // 20},1990-01-01,{key}.50\n" for key in range(100))
-            vault.drop(f"customers/{date_of(day)}.csv", f"customer_id,name,city,born,Credit limit\n{rows}")
+            vault.drop(*customers_of(day))
         timings.append(timed_run(vault, "source/customers*"))
-        changes = vault.value(
-            "select count(*) from stg_customers_changes where change = 'change' and ldts < '2026-01-01'"
-        )
-        assert changes == 5 * (deliveries - 1)
+        assert vault.value("select count(*) from stg_customers_changes where change = 'change'") == 5 * deliveries
     report(f"{size.waiting} small deliveries waiting", timings[1], "one waiting", timings[0].own, at_most=3)
 
 
