@@ -21,6 +21,8 @@
 
 {% macro duckdb__vault_join_sorted(text) %}array_to_string(list_sort(list({{ text }})), ''){% endmacro %}
 
+{% macro duckdb__vault_last_known(value) %}last_value({{ value }} ignore nulls){% endmacro %}
+
 {% macro duckdb__vault_series(first, stop) -%}
   cross join unnest(range({{ first }}, {{ stop }})) as series (_n)
 {%- endmacro %}

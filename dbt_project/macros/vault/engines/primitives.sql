@@ -23,6 +23,9 @@
 {# An aggregate: the texts in order, with nothing between them. #}
 {% macro vault_join_sorted(text) %}{{ return(adapter.dispatch('vault_join_sorted')(text)) }}{% endmacro %}
 
+{# A window function: the last value that is not NULL, of a column whose values only rise. #}
+{% macro vault_last_known(value) %}{{ return(adapter.dispatch('vault_last_known')(value)) }}{% endmacro %}
+
 {# A join that gives each row the numbers `_n` from `first` up to, but without, `stop`. #}
 {% macro vault_series(first, stop) %}{{ return(adapter.dispatch('vault_series')(first, stop)) }}{% endmacro %}
 

@@ -24,6 +24,9 @@
 
 {% macro trino__vault_join_sorted(text) %}array_join(array_sort(array_agg({{ text }})), ''){% endmacro %}
 
+{# Its last_value would search back from every row. #}
+{% macro trino__vault_last_known(value) %}max({{ value }}){% endmacro %}
+
 {# One sequence holds at most 10,000 numbers. #}
 {% macro trino__vault_series(first, stop) -%}
   cross join unnest(if({{ first }} < {{ stop }}, sequence({{ first }}, {{ stop }} - 1, 10000))) as blocks (_block)

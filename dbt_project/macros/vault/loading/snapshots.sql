@@ -105,7 +105,7 @@ snapshots as (
 ),
 
 due as (
-    select _at, _no
+    select _at, cast(_no as integer) as _no
     from (
         select _at, _is_snapshot,
             1 + count(nullif(_is_snapshot, 0)) over (order by _at, _is_snapshot rows unbounded preceding) as _no

@@ -52,7 +52,7 @@ intervals as (
     select
         _key,
       {%- for mark in marks %}
-        max({{ mark }}) over so_far as {{ mark }},
+        {{ vault_last_known(mark) }} over so_far as {{ mark }},
       {%- endfor %}
         _no as _first,
         coalesce(lead(_no) over (partition by _key order by _no), (select count(*) + 1 from snapshots)) as _stop
