@@ -35,7 +35,7 @@ RANGE_JOIN_NEW_ROWS = f"""
     where not exists (select 1 from built where built.dimension_key = every_row.dimension_key)"""
 """Its incremental form works every row out again, and keeps the unknown ones."""
 
-_TOTALS = "select count(*), " + _each("sum({0}.v)", ", ")
+_TOTALS = "select count(*) as keys, " + _each("sum({0}.v) as {0}", ", ")
 
 
 def mart_by_pit(sdts):

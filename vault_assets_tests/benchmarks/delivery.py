@@ -4,7 +4,7 @@ import os
 
 import duckdb
 
-from vault_assets_tests.benchmarks.measuring import assert_same_rows, beside, report, timed_run, timed_sql, typical
+from vault_assets_tests.benchmarks.measuring import assert_same_rows, report, timed_load, timed_run, typical
 from vault_assets_tests.benchmarks.pit import date_of
 from vault_assets_tests.harness import Sandbox
 
@@ -48,10 +48,10 @@ class Workload:
 
     def next_days(self):
         timing = typical(self.deliver() or timed_run(self.vault, own=PATH) for _ in range(self.size.repeats))
-        with beside(self.vault) as db:
-            self.plain = timed_sql(db, f"create or replace table plain as from '{self.file}'", self.size.repeats)
-            current = "(from sat_person_history join hub_person using (hk_person) where is_current and id is not null)"
-            assert_same_rows(db, "id::bigint, name, email, born, credit::decimal(12, 2)", "plain", current)
+        project = self.vault.project
+        self.plain = timed_load(project, f"create or replace table plain as from '{self.file}'", self.size.repeats)
+        current = "(from sat_person_history join hub_person using (hk_person) where is_current and id is not null)"
+        assert_same_rows(project, "id::bigint, name, email, born, credit::decimal(12, 2)", "plain", current)
         return timing
 
 

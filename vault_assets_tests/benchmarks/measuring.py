@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import time
+import timeit
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
@@ -86,28 +88,30 @@ def timed_run(vault, selection="*", own=(), **config):
 
 
 @contextmanager
-def beside(vault):
+def beside(project):
     """A DuckDB file of its own, which reads the vault's tables."""
-    file, warehouse = vault.folder / "baseline.duckdb", vault.project.data / "warehouse.duckdb"
+    file, warehouse = project.data / "baseline.duckdb", project.data / "warehouse.duckdb"
     with duckdb.connect(file, config={"autoinstall_known_extensions": False}) as db:
         db.execute(f"attach '{warehouse}' (read_only); set search_path = 'baseline.main,warehouse.main'")
         db.execute("set enable_progress_bar = false")
         yield db
-    file.unlink()
 
 
-def timed_sql(db, sql, repeats):
-    def once():
-        started = time.perf_counter()
-        db.execute(sql).fetchall()
-        return time.perf_counter() - started
-
-    return median(once() for _ in range(repeats))
+def timed_sql(project, sql, repeats=1):
+    with beside(project) as db:
+        return median(timeit.repeat(lambda: db.execute(sql).fetchall(), number=1, repeat=repeats))
 
 
-def assert_same_rows(db, columns, first, second):
-    found = [db.execute(f"select count(*), sum(hash({columns})) from {each}").fetchone() for each in (first, second)]
-    assert found[0] == found[1] and found[0][0], f"{first} and {second} differ"
+def timed_load(project, sql, repeats=1):
+    """Each in a new process, as the product's loads are: a process that has its memory already is faster."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        return median(pool.submit(timed_sql, project, sql).result() for _ in range(repeats))
+
+
+def assert_same_rows(project, columns, first, second):
+    with beside(project) as db:
+        found = [db.sql(f"select count(*), sum(hash({columns})) from {each}").fetchall() for each in (first, second)]
+    assert found[0] == found[1] and found[0][0][0], f"{first} and {second} differ"
 
 
 def report_header():

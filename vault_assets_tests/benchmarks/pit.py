@@ -12,6 +12,7 @@ from vault_assets_tests.benchmarks.measuring import (
     assert_same_rows,
     beside,
     report,
+    timed_load,
     timed_run,
     timed_sql,
     typical,
@@ -70,8 +71,7 @@ class Workload:
         return typical(prepare(n) or timed_run(self.vault, selection, ["pit_thing"], **config) for n in runs)
 
     def verify(self):
-        with beside(self.vault) as db:
-            assert_same_rows(db, baselines.COLUMNS, "pit_thing", f"({baselines.RANGE_JOIN})")
+        assert_same_rows(self.vault.project, baselines.COLUMNS, "pit_thing", f"({baselines.RANGE_JOIN})")
 
 
 def core(folder, size):
@@ -84,33 +84,29 @@ def core(folder, size):
 
 def compare(folder, size):
     workload = Workload(folder, size)
-    first = workload.first_build()
-    with beside(workload.vault) as db:
-        for name, sql, repeats, target in (
-            ("`range_join`", baselines.RANGE_JOIN, size.repeats, {"faster": 4}),
-            ("`max_join`", baselines.MAX_JOIN, 1, {"faster": 10}),
-            ("copying the table", "from pit_thing", size.repeats, {"at_most": 3}),
-        ):
-            report(
-                "First PIT build",
-                first,
-                name,
-                timed_sql(db, f"create or replace table built as {sql}", repeats),
-                **target,
-            )
-            assert_same_rows(db, baselines.COLUMNS, "pit_thing", "built")
+    first, project = workload.first_build(), workload.vault.project
+    for name, sql, repeats, target in (
+        ("`range_join`", baselines.RANGE_JOIN, size.repeats, {"faster": 4}),
+        ("`max_join`", baselines.MAX_JOIN, 1, {"faster": 10}),
+        ("copying the table", "from pit_thing", size.repeats, {"at_most": 3}),
+    ):
+        seconds = timed_load(project, f"create or replace table built as {sql}", repeats)
+        assert_same_rows(project, baselines.COLUMNS, "pit_thing", "built")
+        report("First PIT build", first, name, seconds, **target)
 
-        sdts = f"{date_of(size.days * 3 // 4)} 23:59:59.999999"
-        queries = baselines.mart_by_pit(sdts), baselines.mart_by_ranges(sdts)
-        assert db.execute(queries[0]).fetchall() == db.execute(queries[1]).fetchall()
-        by_pit, by_ranges = (timed_sql(db, query, 3 * size.repeats) for query in queries)
-        report("A mart query for one snapshot", Timing(by_pit), "end-dated satellites", by_ranges, faster=5)
+    sdts = f"{date_of(size.days * 3 // 4)} 23:59:59.999999"
+    queries = baselines.mart_by_pit(sdts), baselines.mart_by_ranges(sdts)
+    assert_same_rows(project, "totals", *(f"({query}) as totals" for query in queries))
+    by_pit, by_ranges = (timed_sql(project, query, 3 * size.repeats) for query in queries)
+    report("A mart query for one snapshot", Timing(by_pit), "end-dated satellites", by_ranges, faster=5)
 
     more = workload.one_more_snapshot()
-    with beside(workload.vault) as db:
-        db.execute(f"create table built as from ({baselines.RANGE_JOIN}) where sdts < '{date_of(workload.day)}'")
-        seconds = timed_sql(db, f"insert into built {baselines.RANGE_JOIN_NEW_ROWS}", 1)
-        assert_same_rows(db, baselines.COLUMNS, "pit_thing", "built")
+    with beside(project) as db:
+        db.execute(
+            f"create or replace table built as from ({baselines.RANGE_JOIN}) where sdts < '{date_of(workload.day)}'"
+        )
+    seconds = timed_load(project, f"insert into built {baselines.RANGE_JOIN_NEW_ROWS}")
+    assert_same_rows(project, baselines.COLUMNS, "pit_thing", "built")
     report("One more snapshot", more, "`range_join_new_rows`", seconds, faster=30)
     late = workload.late_row()
     report(f"One late row, {size.days * 5 // 6} days back", late, "one more snapshot", more.own, at_most=2)

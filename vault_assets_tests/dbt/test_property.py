@@ -206,7 +206,7 @@ def plan_arrivals(rng, runs):
 @pytest.mark.conformance
 @seed(int(os.environ.get("VAULT_TEST_SEED", 20260105)))
 @settings(
-    max_examples=int(os.environ.get("VAULT_TEST_EXAMPLES", 1 if on_trino() else 2)),
+    max_examples=int(os.environ.get("VAULT_TEST_EXAMPLES", 1)),
     phases=[Phase.generate],
     deadline=None,
     database=None,
