@@ -40,6 +40,7 @@ def generate(project: Project, vault: Vault) -> None:
         files = {path.relative_to(packaged).as_posix(): path.read_text("utf-8") for path in packaged.rglob("*.sql")}
         _synchronise(macros, files)
     _write_if_changed(project.root / "vault.schema.json", json_schema())
+    project.data.mkdir(exist_ok=True)  # plain dbt would wait for the warehouse's folder as it waits for its lock
 
 
 def json_schema() -> str:

@@ -51,7 +51,8 @@ def scaffold(folder: Path, *, empty: bool) -> tuple[Project, list[Path]]:
         for path in sorted([*EXAMPLE.glob("landing/*/*.csv"), *EXAMPLE.glob("models/marts/*"), EXAMPLE / "vault.yml"]):
             add(root / path.relative_to(EXAMPLE), path)
     add(project.model_file, _EMPTY_MODEL)
-    (root / "landing").mkdir(exist_ok=True)
+    for empty_folder in (root / "landing", project.data):
+        empty_folder.mkdir(exist_ok=True)
     if is_new:
         (root / "models" / "marts").mkdir(parents=True, exist_ok=True)
     return project, written

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import date
 
 import pytest
 
@@ -82,3 +83,12 @@ def test_source_freshness_selects_the_fresher_sources_descendants(vault):
     built = dbt(vault, "build", "--select", "source_status:fresher+", "--state", state)
     assert ("pit_order" in built, "stg_quiet" in built) == (True, False)
     assert vault.value("select count(*) from pit_order_wide") == 2
+
+
+@pytest.mark.slow
+def test_in_a_new_clone_that_has_no_data_folder(tmp_path):
+    vault = Sandbox(tmp_path, example=True)
+    vault.project.data.rmdir()
+    vault.command("vault", "generate")
+    dbt(vault, "run", "--select", "snap_daily")
+    assert vault.value("select min(snapshot_date) from snap_daily") == date(2026, 1, 5)
