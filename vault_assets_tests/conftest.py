@@ -5,6 +5,9 @@ import pytest
 
 from vault_assets import GC_THRESHOLD
 
+LONGEST = ("test_property", "test_willibald")
+"""These start first, so that neither is left to run alone at the end."""
+
 
 def pytest_addoption(parser):
     parser.addoption("--engine", choices=["duckdb", "trino"], default="duckdb", help="trino needs .ci/trino's cluster")
@@ -28,7 +31,7 @@ def pytest_collection_modifyitems(config, items):
         return not item.get_closest_marker("cluster")
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
-    items[:] = filter(applies, items)
+    items[:] = sorted(filter(applies, items), key=lambda item: item.path.stem not in LONGEST)
 
 
 @pytest.fixture(scope="module")
