@@ -7,6 +7,7 @@ import duckdb
 
 from vault_assets.deliveries.ledger import Entry
 from vault_assets.deliveries.readers.raw import RawFile, Unreadable
+from vault_assets.deliveries.totals import refuse_total_row
 from vault_assets.deliveries.values import NUMBERS, Doubt, doubt_of, read_any, read_plain, reading_set_by
 from vault_assets.deliveries.workbench import Workbench, name, text
 from vault_assets.model.entities import Column, Source, sql_type
@@ -34,6 +35,7 @@ class TypedRows:
             if columns := [column for column, is_odd in zip(self.typed, odd, strict=False) if is_odd]:
                 self.readings = self._settle(columns)
                 self._fill(table)
+        refuse_total_row(self.bench, self.source, table)
 
     def _fill(self, table: str) -> bool:
         """Returns whether any row is refused."""

@@ -3,6 +3,7 @@
 Every scalar stays text, so `no`, `on` and `007` mean what was typed. The schema gives them their types.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,8 @@ def read_document(path: Path) -> tuple[Any, Place]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+        if re.search(rb"\t|\xc2\xa0", b"".join(content.splitlines()[line - 1 : line])):
+            begun += "; the line has a tab or a no-break space, where YAML needs plain spaces"
         raise VaultError(f"{path.name}:{line}: not valid YAML: {error.problem}{begun}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1

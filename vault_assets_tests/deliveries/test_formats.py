@@ -48,6 +48,7 @@ FORMS = {
     "mixed_ends.csv": CLEAN.replace("\n", "\r\n", 1).rstrip(),
     "headers.csv": CLEAN.replace("id,name,born,Credit limit", " ID ,Name\u00a0,BORN,credit  LIMIT"),
     "padded.csv": CLEAN.replace("007", " 007\t").replace("1234.5", " 1234.5 ").replace(",,", ", ,"),
+    "spaced.csv": CLEAN.replace(",", ", ").replace("Zoë", '"Zoë"'),
     "reordered.csv": "vip,extra,Credit limit,born,name,id\nyes,x,1234.5,31 Dec 1990,Zoë,007\nN,y,1.234,,NA,b\n",
     "empty_rows.csv": "\n\n" + CLEAN.replace("\nb", "\n\n,,,,\n  \n,,\nb") + "\n\n",
     "title.csv": 'Customers, "all" of them\nexported 2026\n\n' + CLEAN,
@@ -176,3 +177,14 @@ def test_derived_columns_see_the_typed_row(tmp_path):
         (3, "column 'half': the value does not fit integer"),
         (4, "column 'm': its sql fails on this row"),
     ]
+
+
+def test_a_space_that_only_some_values_have_stays(tmp_path):
+    assert Inbox(tmp_path).take({"a.csv": "id, value\n1, a\n2,b\n"}).rows() == [("1", " a"), ("2", "b")]
+
+
+@pytest.mark.parametrize(("last", "is_refused"), [("Total,3.5", True), ("Total,4", False), ("c,3.5", False)])
+def test_a_row_of_totals_is_no_key(tmp_path, last, is_refused):
+    inbox = Inbox(tmp_path, "id: text, value: double").take({"a.csv": f"id,value\na,1\nb,2.5\n{last}\n"})
+    assert inbox.rejects() == [(4, "the row is the total of those above it", last)] * is_refused
+    assert len(inbox.rows()) == 3 - is_refused

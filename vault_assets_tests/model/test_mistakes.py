@@ -107,7 +107,7 @@ def derived(sql):
         ("hub: customer, links: [owner]", "hub: order, links: [owner]", 31, "a gap"),
         ("links: [owner]", "links: [sale]", 31, "effectivity: true"),
         ("  shop: {key: [shop]}", "  shop: {key: [shop]}\n  lonely: {key: [id]}", 21, "no source carries"),
-        ("    key: [shop]", "\tkey: [shop]", 14, "not valid YAML"),
+        ("    key: [shop]", "\tkey: [shop]", 14, "the line has a tab"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, old, new, line, cause):

@@ -1,6 +1,7 @@
 """CSV and TSV, also gzipped."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -50,6 +51,9 @@ def read_delimited(path: Path, request: Request) -> RawFile:
     is_empty = " and ".join(f"tidy({field}) is null" for field in fields)
     is_header = " and ".join(f"coalesce({f}, '') = {text(header)}" for f, header in zip(fields, headers, strict=True))
     scan = scan_csv(body, len(headers), delimiter, f"store_rejects = true, rejects_limit = {_MAX_BLANK_LINES}")
+    if _has_spaced_delimiter(top[above - 1 :], delimiter):
+        values = ["f0", *(f"nullif(regexp_replace({field}, '^ ', ''), '') as {field}" for field in fields[1:])]
+        scan = f"(select {', '.join(values)} from {scan})"
     request.bench.db.execute("drop table if exists reject_errors; drop table if exists reject_scans")
     return RawFile(
         headers,
@@ -120,6 +124,12 @@ def _find_header(top: list[str], request: Request) -> tuple[str, list[str], int]
     ):
         headers.pop()  # a stray delimiter at the header's end
     return best
+
+
+def _has_spaced_delimiter(lines: list[str], delimiter: str) -> bool:
+    """Whether the header and the first rows are all typed as `a, b, c`. That space is then no part of a value."""
+    unquoted = re.sub(r'"[^"]*("|$)', "x", "".join(lines))
+    return f"{delimiter} " in unquoted and not re.search(rf"{(mark := re.escape(delimiter))}[^ \n{mark}]", unquoted)
 
 
 def _originals(body: Path, delimiter: str, headers: list[str], above: int) -> Iterator[tuple[int, str]]:

@@ -1,0 +1,28 @@
+"""A spreadsheet's closing row of sums, which would otherwise become a key named Total."""
+
+import re
+
+from vault_assets.deliveries.values import NUMBERS, doubt_of
+from vault_assets.deliveries.workbench import Workbench, name
+from vault_assets.model.entities import Source
+
+_LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal", re.IGNORECASE)
+
+
+def refuse_total_row(bench: Workbench, source: Source, table: str) -> None:
+    """The last row is one if its key is such a label and one of its numbers is the sum of those above."""
+    labels = [name(column.name) for column in source.key if column.type == "text"]
+    numbers = [f"{name(column.name)}::double" for column in source.columns if doubt_of(column.type) is NUMBERS]
+    if source.spec.table or not (labels and numbers):
+        return
+    last = bench.row(f"select count(*) from {table}")[0] - 1
+    if last < 2:
+        return
+    key = bench.row(f"select {', '.join(labels)} from {table} where rowid = {last}")
+    if any(_LABEL.fullmatch(part.rstrip(":")) for part in key if part):
+        signed = f"sum(case when rowid = {last} then -{{0}} else {{0}} end)"
+        adds_up = " or ".join(f"abs({signed}) < 1e-9 * sum(abs({{0}}))".format(number) for number in numbers)
+        bench.db.execute(
+            f"update {table} set _reason = 'the row is the total of those above it' "
+            f"where rowid = {last} and (select {adds_up} from {table})"
+        )
