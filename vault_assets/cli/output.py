@@ -84,6 +84,8 @@ def show_status(status: "Status") -> None:
                 say(f"{label}: {source.name}/{file}: {cause}")
         for problem in source.problems:
             say(f"problem: {source.name}: {problem}")
+    for path, advice in status.unclaimed.items():
+        say(f"not read: {path}: {advice}")
     for name, cause in status.failures.items():
         say(f"failed: {name}: {cause}")
     if status.dropped_tables:

@@ -9,7 +9,9 @@ from zoneinfo import ZoneInfo
 from vault_assets.dbt.arguments import macro_argument
 from vault_assets.dbt.warehouse import Connection, Warehouse
 from vault_assets.deliveries.intake import Intake
+from vault_assets.deliveries.landing import unclaimed
 from vault_assets.deliveries.paths import path_time
+from vault_assets.deliveries.reading import read_definition
 from vault_assets.deliveries.workbench import name
 from vault_assets.model.calendars import running_period
 from vault_assets.model.entities import Calendar, Source, Vault
@@ -56,6 +58,9 @@ class Planner:
         for table in tables:
             if table.layer != "audit" and (step := self._step(table, macro_argument(self.vault, table))):
                 self.plan.tables[table.name] = step
+        self.plan.files |= {
+            path: f"not read: {why}" for path, why in unclaimed(self.project, self.vault.sources).items()
+        }
         self.plan.dropped = sorted(self.states.keys() - {table.name.lower() for table in tables})
         return self.plan
 
@@ -111,6 +116,8 @@ class Planner:
             self.plan.files[f"{source.name}/{file}"] = "take in, as a correction" if is_correction else "take in"
             times.append(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)) if moment else self.now)
         left = {file: f"held: {cause}" for file, cause in (outlook.summary.held | outlook.refused).items()}
+        if intake.details().definition != read_definition(source):
+            left |= dict.fromkeys(outlook.summary.held, "held; read again with the changed vault.yml")
         for file, cause in (left | outlook.waiting).items():
             self.plan.files.setdefault(f"{source.name}/{file}", cause)
         for decision in ledger.decisions:

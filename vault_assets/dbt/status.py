@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from vault_assets.dbt.progress import Progress
 from vault_assets.dbt.warehouse import Warehouse
 from vault_assets.deliveries.intake import Intake
+from vault_assets.deliveries.landing import unclaimed
 from vault_assets.deliveries.lock import is_locked
 from vault_assets.deliveries.state import FileState
 from vault_assets.model.entities import Source, Vault
@@ -33,6 +34,8 @@ class Status(BaseModel):
     sources: list[SourceStatus]
     failures: dict[str, str]
     dropped_tables: list[str]
+    unclaimed: dict[str, str]
+    """What lies in the landing folder and belongs to no source."""
 
 
 def find_status(project: Project, vault: Vault) -> Status:
@@ -45,7 +48,13 @@ def find_status(project: Project, vault: Vault) -> Status:
         if not (is_running and failure.is_open)
     }
     needs_attention = bool(failures) or any(source.held or source.rejected or source.problems for source in sources)
-    return Status(needs_attention=needs_attention, sources=sources, failures=failures, dropped_tables=progress.dropped)
+    return Status(
+        needs_attention=needs_attention,
+        sources=sources,
+        failures=failures,
+        dropped_tables=progress.dropped,
+        unclaimed=unclaimed(project, vault.sources),
+    )
 
 
 def _source_status(project: Project, source: Source, now: datetime) -> SourceStatus:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,7 @@ from vault_assets.deliveries.ledger import Ledger
 from vault_assets.deliveries.paths import FORMATS, file_format, is_passed_over, path_time
 from vault_assets.deliveries.storage import Folder, Stat
 from vault_assets.model.entities import Source
+from vault_assets.model.errors import hint
 from vault_assets.model.project import Project
 
 SETTLE_SECONDS = 3.0
@@ -134,6 +136,17 @@ class Landing:
             for name, sha256 in checksums.items():
                 self.checksums.note(name, survey.present[name], sha256)
             ledger.add({name: (sha, survey.present[name].size) for name, sha in checksums.items()}, moment, batch, now)
+
+
+def unclaimed(project: Project, sources: Collection[str]) -> dict[str, str]:
+    """The files and folders at the top of the landing folder that no source reads, each with a word of advice."""
+    found = {}
+    for path in sorted(Folder(project.landing_url).files()):
+        folder, slash, _ = path.partition("/")
+        if file_format(path) and not is_passed_over(path) and not (slash and folder in sources):
+            advice = f"no source has this name{hint(folder, sources)}" if slash else "move it into its source's folder"
+            found[folder + slash] = advice
+    return found
 
 
 def _seconds_to_settle(stat: Stat) -> float:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from vault_assets.deliveries.ledger import Ledger
 from vault_assets.deliveries.mirror import mirror
+from vault_assets.deliveries.paths import file_format
 from vault_assets.deliveries.reading import Reader
 from vault_assets.deliveries.repeated_events import find_repeated_events
 from vault_assets.deliveries.review import Review
@@ -56,7 +57,9 @@ def publish(project: Project, source: Source, bench: Workbench, log: Callable[[s
     review.run(ledger)
     summary.reviewed = review_token(project, source, ledger)
     summary.reviewed_at, summary.recheck_at = now, review.recheck_at
-    summary.blocked = None if is_same_model else _lost_history(source, before, review)
+    summary.blocked = (
+        None if is_same_model else _garbled_history(reader, before, ledger) or _lost_history(source, before, review)
+    )
     if summary.blocked:
         return summary, before
 
@@ -80,6 +83,20 @@ def publish(project: Project, source: Source, bench: Workbench, log: Callable[[s
 def _last_event(ledger: Ledger) -> datetime | None:
     times = [entry.received_at for entry in ledger.entries] + [decision.at for decision in ledger.decisions]
     return max(times, default=None)
+
+
+def _garbled_history(reader: Reader, before: Details, ledger: Ledger) -> str | None:
+    """An encoding that is set for one odd file must not turn the Köln of those loaded before into KÃ¶ln."""
+    source, withdrawn = reader.source, ledger.decided("withdraw")
+    were_utf8 = {file.entry for file in before.files if file.is_utf8} - withdrawn
+    for entry in ledger.entries:
+        encoding = source.spec.format_of(entry.file).encoding
+        if entry.number in were_utf8 and not encoding.startswith("utf-8") and not reader.is_ascii(entry):
+            return (
+                f"{source.name}/{entry.file} was loaded as UTF-8, and {encoding} would garble it. The source's tables "
+                "stay as they are until `format_by_file` sets that encoding for the other files alone."
+            )
+    return None
 
 
 def _lost_history(source: Source, before: Details, review: Review) -> str | None:
@@ -115,6 +132,8 @@ def _file_states(ledger: Ledger, review: Review, rejects: list[Path]) -> list[Fi
         if number in loaded:
             state.status, state.delivery = "loaded", loaded[number]
             state.row_count, state.rejected_count = review.facts[loaded[number]].rows[number], rejected.get(number, 0)
+            is_text = file_format(entry.file) in ("csv", "jsonl")
+            state.is_utf8 = is_text and reader.source.spec.format_of(entry.file).encoding == "utf-8"
             state.can_accept = number in rejected and number not in accepted
         elif hold := review.held.get(number):
             facts = review.facts[latest[number]]

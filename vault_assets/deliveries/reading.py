@@ -11,13 +11,14 @@ from pydantic import BaseModel
 from vault_assets.deliveries.archive import Archive
 from vault_assets.deliveries.ledger import Entry
 from vault_assets.deliveries.readers import read_file
-from vault_assets.deliveries.readers.raw import RawFile, Request, Unreadable
+from vault_assets.deliveries.readers.raw import RawFile, Request, Unreadable, open_text
 from vault_assets.deliveries.typed_rows import BLANK_KEY, UNREADABLE_KEY, TypedRows
 from vault_assets.deliveries.workbench import Workbench, name, parquet, text
 from vault_assets.model.entities import Source
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
 from vault_assets.model.sources import fold_header
+from vault_assets.model.spec import FormatSpec
 
 _RULES_VERSION = 1
 """Raise this when the same file would be read differently: every vault then reads its archive again."""
@@ -27,6 +28,9 @@ def read_definition(source: Source) -> str:
     """Changes whenever the source's files would give other typed rows."""
     columns = [(column.name, column.type, column.header, column.optional, column.sql) for column in source.columns]
     settings = source.spec.model_dump(include={"kind", "key", "time", "deleted_when", "format", "timezone"})
+    settings["by_file"] = [
+        (files, own.model_dump(exclude_unset=True)) for files, own in source.spec.format_by_file.items()
+    ]
     return fingerprint(_RULES_VERSION, columns, settings, sorted(column.name for column in source.identifying))
 
 
@@ -77,8 +81,13 @@ class Reader:
 
     def open(self, entry: Entry) -> RawFile:
         types = {fold_header(column.header): column.type for column in self.source.columns if not column.sql}
-        request = Request(self.bench, entry.file, self.source.spec.format, types)
+        request = Request(self.bench, entry.file, self.source.spec.format_of(entry.file), types)
         return read_file(self.archive.fetch(entry, self.bench.scratch), request)
+
+    def is_ascii(self, entry: Entry) -> bool:
+        request = Request(self.bench, entry.file, FormatSpec(encoding="latin-1"), {})
+        with open_text(self.archive.fetch(entry, self.bench.scratch), request) as file:
+            return all(chunk.isascii() for chunk in iter(lambda: file.read(1 << 20), ""))
 
     def read(self, revision: Revision) -> Facts:
         db, facts = self.bench.db, Facts()

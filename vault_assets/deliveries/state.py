@@ -40,6 +40,8 @@ class FileState(BaseModel):
     sha256: str
     delivery: str | None = None
     """The revision in which the file is loaded."""
+    is_utf8: bool = False
+    """Whether it is a text file that is loaded as UTF-8."""
     can_accept: bool = False
     """Whether `vault accept` would release it, or acknowledge its rejected rows."""
 

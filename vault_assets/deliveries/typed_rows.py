@@ -23,6 +23,7 @@ _CLOCK_ALLOWANCE = timedelta(days=1)
 class TypedRows:
     def __init__(self, bench: Workbench, source: Source, entry: Entry, raw: RawFile) -> None:
         self.bench, self.source, self.entry, self.raw = bench, source, entry, raw
+        self.format = source.spec.format_of(entry.file)
         self.fields = self._match_headers()
         self.typed = [column for column in self.fields if column.type != "text"]
         self.readings: dict[Column, tuple[str, ...]] = {}
@@ -72,7 +73,7 @@ class TypedRows:
                 readings[column] = ()
             elif doubt is NUMBERS and self._is_exact(column):
                 readings[column] = doubt.readings[:1]
-            elif reading := reading_set_by(self.source.spec.format, column.type):
+            elif reading := reading_set_by(self.format, column.type):
                 readings[column] = (reading,)
             else:
                 open_columns[column] = doubt
@@ -117,24 +118,23 @@ class TypedRows:
             raise Unreadable(f"column {column.header!r}: {doubt.question}", line)
 
     def _value(self, column: Column) -> str:
-        field, spec = self._field(column), self.source.spec
+        field = self._field(column)
         if column.type == "text":
             return f"tidy({field})" if column in self.source.identifying else field
-        plain = read_plain(field, column.type, spec.timezone)
+        plain = read_plain(field, column.type, self.source.spec.timezone)
         if column.sql:
-            return read_any(field, column.type, ("with_point",) * (doubt_of(column.type) is NUMBERS), spec.format)
+            return read_any(field, column.type, ("with_point",) * (doubt_of(column.type) is NUMBERS), self.format)
         if column in self.fields and (column in self.readings or self._is_overruled(column)):
-            readings = self.readings.get(column) or (reading_set_by(spec.format, column.type) or "plain_day",)
-            thorough = read_any(field, column.type, readings, spec.format)
+            readings = self.readings.get(column) or (reading_set_by(self.format, column.type) or "plain_day",)
+            thorough = read_any(field, column.type, readings, self.format)
             return thorough if self._is_overruled(column) else f"coalesce({plain}, {thorough})"
         return plain
 
     def _is_overruled(self, column: Column) -> bool:
         """Whether a setting gives plain text another meaning: 1.5 beside a decimal comma, or 2026-03-04 as %Y-%d-%m."""
-        format = self.source.spec.format
         if doubt_of(column.type) is NUMBERS:
-            return format.decimal == "," and not self._is_exact(column)
-        patterns = f"{format.date_format} {format.timestamp_format}"
+            return self.format.decimal == "," and not self._is_exact(column)
+        patterns = f"{self.format.date_format} {self.format.timestamp_format}"
         return column.type != "boolean" and "%Y-%d" in patterns
 
     def _is_exact(self, column: Column) -> bool:

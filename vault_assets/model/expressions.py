@@ -17,7 +17,10 @@ _UNSTABLE = "select function_name from duckdb_functions() group by all having bo
 
 def check_expressions(source: Source) -> None:
     spec, place = source.spec, source.place
-    patterns = {key: value for key in ("date_format", "timestamp_format") if (value := getattr(spec.format, key))}
+    formats = [(place / "format", spec.format)]
+    formats += [(place / "format_by_file" / files, format) for files, format in spec.format_by_file.items()]
+    keys = ("date_format", "timestamp_format")
+    patterns = [(at / key, value) for at, format in formats for key in keys if (value := getattr(format, key))]
     typed_marker = source.deleted_when and source.deleted_when.type != "text"
     if not (patterns or typed_marker or any(column.sql for column in source.columns)):
         return
@@ -31,8 +34,8 @@ def check_expressions(source: Source) -> None:
             except duckdb.Error as error:
                 at.refuse(str(error).splitlines()[0])
 
-        for key, pattern in patterns.items():
-            attempt(place / "format" / key, "select try_strptime('', ?)", pattern)
+        for at, pattern in patterns:
+            attempt(at, "select try_strptime('', ?)", pattern)
         if spec.deleted_when and source.deleted_when:
             for value in spec.deleted_when.values:
                 attempt(place / "deleted_when", f"select cast(? as {sql_type(source.deleted_when.type)})", value)

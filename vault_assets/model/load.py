@@ -52,6 +52,8 @@ def load_vault(path: Path) -> Vault:
 
 
 def _validate(data: Any, root: Place) -> VaultSpec:
+    if data is None:
+        root.refuse("the file is empty; `vault suggest` drafts a model from the files in landing/<source>/")
     if isinstance(data, dict) and data.get("sources", ...) is None:
         data["sources"] = {}
     try:

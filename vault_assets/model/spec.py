@@ -1,6 +1,7 @@
 """The shape of vault.yml. The docstrings become the editor's help, through the JSON Schema."""
 
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -144,12 +145,22 @@ class SourceSpec(Described):
     deleted_when: DeletedWhenSpec | None = None
     format: FormatSpec = Field(default_factory=FormatSpec)
     """What the files themselves do not settle."""
+    format_by_file: dict[str, FormatSpec] = {}
+    """Other `format` settings for some files, by their path in the source's folder or a pattern such as 2026-01-*."""
     timezone: Zone = "UTC"
     """The zone of times that have no offset."""
     complete_when: str | None = None
     """The name of a marker file that a delivery waits for."""
     max_shrink: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The share of its rows that a snapshot may lose before it is held."""
+
+    def format_of(self, file: str) -> FormatSpec:
+        format = self.format
+        for pattern, own in self.format_by_file.items():
+            if file == pattern or fnmatchcase(file, pattern):
+                format = format.model_copy(update=own.model_dump(exclude_unset=True))
+        return format
+
     table: TableSpec | None = None
     """Read a database table instead of a landing folder."""
     freshness: FreshnessSpec | None = None

@@ -139,3 +139,18 @@ def test_a_wrong_model_stops_a_run_with_its_line(vault):
     assert "vault.yml:37: sources.logins.kind: unknown value 'event'; did you mean 'events'?" in done.stderr
     vault.edit("kind: event", "kind: events")
     assert vault.tables() == before
+
+
+@pytest.mark.parametrize("command", ["plan", "status"])
+def test_misplaced_files_are_named(tmp_path, command):
+    vault = Sandbox(tmp_path, example=True)
+    for path in ("order/2026-02-01.csv", "stray.csv", "README.txt"):
+        vault.drop(path, "id\n1\n")
+    order, stray = (line for line in said(vault, command).splitlines() if "not read" in line)
+    assert ("did you mean 'orders'?" in order, "stray.csv" in stray) == (True, True)
+
+
+def test_an_empty_model_file(tmp_path):
+    vault = Sandbox(tmp_path)
+    vault.model("")
+    assert "the file is empty" in said(vault, "plan", code=2)

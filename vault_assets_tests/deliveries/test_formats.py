@@ -188,3 +188,26 @@ def test_a_row_of_totals_is_no_key(tmp_path, last, is_refused):
     inbox = Inbox(tmp_path, "id: text, value: double").take({"a.csv": f"id,value\na,1\nb,2.5\n{last}\n"})
     assert inbox.rejects() == [(4, "the row is the total of those above it", last)] * is_refused
     assert len(inbox.rows()) == 3 - is_refused
+
+
+def test_one_file_in_another_encoding_does_not_garble_the_others(tmp_path):
+    inbox, content = Inbox(tmp_path, settings="format: {}"), "id,value\n1,Köln\n"
+    inbox.take({"2026-01-01.csv": content, "2026-01-02.csv": content.encode("cp1252")})
+    assert "`format_by_file`" in inbox.problem
+
+    inbox.vault.edit("format: {}", "format: {encoding: cp1252}")
+    assert "2026-01-01.csv was loaded as UTF-8" in inbox.take().problem
+    assert inbox.statuses == [("2026-01-01.csv", "loaded"), ("2026-01-02.csv", "held")]
+
+    inbox.vault.edit("format: {encoding: cp1252}", "format_by_file: {2026-01-02*: {encoding: cp1252}}")
+    assert (inbox.take().problem, inbox.rows()) == ("", [("1", "Köln")] * 2)
+
+
+def test_a_files_own_settings_add_to_the_sources(tmp_path):
+    settings = (
+        "format: {decimal: ',', date_format: '%d/%m/%Y'}, format_by_file: {'b[1].csv': {date_format: '%m/%d/%Y'}}"
+    )
+    content = "id;at;v\n1;03/04/2026;1,234\n"
+    inbox = Inbox(tmp_path, "id: text, at: date, v: double", settings=settings)
+    rows = inbox.take({"a.csv": content, "b[1].csv": content}).rows()
+    assert rows == [("1", date(2026, 4, 3), 1.234), ("1", date(2026, 3, 4), 1.234)]

@@ -154,7 +154,7 @@ def test_words_that_yaml_takes_for_values_are_names(tmp_path):
         ),
         (b"a: &a [*a]", "unknown alias"),
         ("sources: {}\n# caf\xe9\n".encode("cp1252"), ":2: .*UTF-8"),
-        (b"", "expected a mapping"),
+        (b"", "the file is empty"),
     ],
     ids=["size", "depth", "aliases", "cycle", "encoding", "empty"],
 )

@@ -80,7 +80,8 @@ def open_text(path: Path, request: Request) -> Iterator[IO[str]]:
             yield file
     except UnicodeError as error:
         raise Unreadable(
-            f"its bytes are not {request.format.encoding}; set `format: {{encoding: ...}}`, such as cp1252 or utf-16",
+            f"its bytes are not {request.format.encoding}; save it so, or set its `encoding` (such as cp1252) "
+            "under `format_by_file`, or under `format` if all of the source's files have it",
             _first_undecodable_line(opener, path, encoding) if isinstance(error, UnicodeDecodeError) else None,
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error):
