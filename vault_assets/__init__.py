@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["VaultError", "build_definitions", "read_table"]
 
 GC_THRESHOLD = 200_000
-"""dbt and Dagster make millions of lasting objects. At Python's default, scanning them takes a fifth of a small run."""
+"""dbt and Dagster make millions of lasting objects. At Python's default, the collector scans them over and over."""
 
 
 def __dir__() -> list[str]:

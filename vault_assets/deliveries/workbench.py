@@ -70,7 +70,7 @@ class Workbench:
 
     def save(self, query: str, path: Path) -> None:
         with replacing(path) as draft:
-            options = "format parquet, use_tmp_file false, write_bloom_filter false"
+            options = "format parquet, use_tmp_file false, write_bloom_filter false, dictionary_size_limit 2048"
             self.db.execute(f"copy ({query}) to {text(draft)} ({options})")
 
 
