@@ -73,6 +73,7 @@ def pit(vault: Vault, pit: Pit) -> dict[str, Any]:
         "pit_type": None if pit.pit_type is None else text(pit.pit_type),
         "constants": {quoted(name): text(value) for name, value in constants.items() if value is not None},
         "grain": [key, quoted(vault.names.sdts)],
+        "comes_in_order": True,
     }
 
 

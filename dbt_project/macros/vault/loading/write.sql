@@ -38,7 +38,7 @@ select
 from (
 {{ rows }}
 ) as loaded
-{% if t.time %}order by {{ t.time }}{% endif %} {#- so that a scan for recent rows can pass over the old ones #}
+{% if t.time and not t.comes_in_order %}order by {{ t.time }}{% endif %} {#- so that a scan for recent rows can pass over the old ones #}
 {%- endmacro %}
 
 

@@ -61,7 +61,7 @@ intervals as (
 ),
 
 listed as (
-    select *, {{ vault_key_seed(t, '_key') }} as _seed
+    select *
     from intervals
     where _is_listed = 1
   {%- if t.has_mandatory %} and _key <> {{ ghost }} and (
@@ -71,10 +71,17 @@ listed as (
     {%- endfor %}
     )
   {%- endif %}
+),
+
+expanded as (
+    select _key{% for pointer in t.pointers %}, _row_{{ loop.index }}{% endfor %}, cast(_n as integer) as _no
+    from listed
+    {{ vault_series('_first', '_stop') }}
+    {% if not scope %}order by _no{% endif %} {#- while the rows are narrow #}
 )
 
 select
-    {{ vault_xor('_seed', '_salt', t.hash) }} as {{ t.dimension_key }},
+    {{ vault_xor(vault_key_seed(t, '_key'), '_salt', t.hash) }} as {{ t.dimension_key }},
     _key as {{ t.key }},
     {{ t.sdts }}
   {%- for pointer in t.pointers %},
@@ -84,9 +91,8 @@ select
   {%- for name, value in t.constants.items() %},
     {{ value }} as {{ name }}
   {%- endfor %}
-from listed
-{{ vault_series('_first', '_stop') }}
-join snapshots on snapshots._no = _n
+from expanded
+join snapshots on snapshots._no = expanded._no
 {%- endmacro %}
 
 
