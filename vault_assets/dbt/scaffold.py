@@ -10,7 +10,12 @@ from vault_assets.dbt.target import profiles_dir, project_settings, read_yaml
 from vault_assets.model.project import Project
 
 _WORKSPACE = "load_from:\n  - python_module: vault_assets\n"
-_INSTANCE = "telemetry:\n  enabled: false\n"
+_INSTANCE = """\
+telemetry:
+  enabled: false
+nux: # the welcome dialog, which asks for an e-mail address
+  enabled: false
+"""
 _IGNORED = ("/data/", "/landing/", "/logs/", "/target/", "/dbt_packages/", "/.user.yml", "/vault.schema.json")
 _PRIVATE = "# Delivered data stays out of git.\n*\n"
 _EMPTY_MODEL = """\

@@ -18,6 +18,7 @@ OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTF
 def vault(tmp_path):
     need(shutil.which("chromium"), "Chromium")
     vault = Sandbox(tmp_path, example=True)
+    vault.environment["HOME"] = str(tmp_path)  # Dagster remembers there what the UI has shown
     with dagster_dev(vault) as vault.url:
         yield vault
 
@@ -39,9 +40,9 @@ def test_a_dropped_file_runs_its_descendants_with_nothing_switched_on(vault, tmp
         run, _ = wait_until(lambda: len(found := runs()) == 2 and found, 300, "the file's run")
 
         page.goto(f"{vault.url}/runs/{run['id']}")
-        page.get_by_role("button", name="Skip").click()  # the welcome dialog
         expect(page.get_by_text("Success").first).to_be_visible(timeout=60_000)
-        expect(page.get_by_text("fresh_sources").first).to_be_visible()
+        expect(page.get_by_text("fresh_sources").first).to_be_visible(timeout=60_000)
+        expect(page.get_by_role("dialog")).to_have_count(0)
         page.screenshot(path=tmp_path / "run.png")
         page.goto(f"{vault.url}/assets/sat_customer_device?view=events")
         expect(page.get_by_text("rows_added").first).to_be_visible(timeout=60_000)
