@@ -140,13 +140,13 @@ class Landing:
 
 def unclaimed(project: Project, sources: Collection[str]) -> dict[str, str]:
     """The files and folders at the top of the landing folder that no source reads, each with a word of advice."""
-    found = {}
-    for path in sorted(Folder(project.landing_url).files()):
-        folder, slash, _ = path.partition("/")
-        if file_format(path) and not is_passed_over(path) and not (slash and folder in sources):
-            advice = f"no source has this name{hint(folder, sources)}" if slash else "move it into its source's folder"
-            found[folder + slash] = advice
-    return found
+    try:
+        names = sorted(name for name in Folder(project.landing_url).top() if not is_passed_over(name))
+    except OSError:  # there is none yet, or each source reports the cause
+        return {}
+    folders = [name[:-1] for name in names if name.endswith("/") and name[:-1] not in sources]
+    advice = {f"{folder}/": f"no source has this name{hint(folder, sources)}" for folder in folders}
+    return advice | dict.fromkeys(filter(file_format, names), "move it into its source's folder")
 
 
 def _seconds_to_settle(stat: Stat) -> float:

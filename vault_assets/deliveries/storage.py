@@ -66,6 +66,13 @@ class Folder:
         found = self.fs.find(self.root, detail=True)
         return {path[len(self.root) + 1 :]: _remote_stat(info) for path, info in found.items() if path[-1] != "/"}
 
+    def top(self) -> list[str]:
+        """The names directly in the folder. Those of folders end with a slash."""
+        if self.is_local:
+            return [entry.name + "/" * entry.is_dir() for entry in os.scandir(self.root)]
+        found = {each["name"][len(self.root) + 1 :].rstrip("/"): each for each in self.fs.ls(self.root, detail=True)}
+        return [name + "/" * (each["type"] == "directory") for name, each in found.items() if name]
+
     def exists(self, name: str) -> bool:
         return bool(self.fs.exists(self.path(name)))
 

@@ -154,3 +154,14 @@ def test_an_empty_model_file(tmp_path):
     vault = Sandbox(tmp_path)
     vault.model("")
     assert "the file is empty" in said(vault, "plan", code=2)
+
+
+def test_a_source_folder_that_cannot_be_read_is_that_sources_problem(tmp_path):
+    vault = Sandbox(tmp_path, example=True)
+    (vault.root / "landing/orders/loop").symlink_to("loop")
+    status = json.loads(said(vault, "status", "--json", code=1))
+    assert {source["name"]: (bool(source["problems"]), bool(source["waiting"])) for source in status["sources"]} == {
+        "customers": (False, True),
+        "orders": (True, False),
+        "logins": (False, True),
+    }
