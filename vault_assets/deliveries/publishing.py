@@ -54,12 +54,12 @@ def publish(project: Project, source: Source, bench: Workbench, log: Callable[[s
 
     is_same_model = before.definition == reader.definition
     review = Review(reader, dict(before.facts) if is_same_model else {}, now, log)
-    review.run(ledger)
+    summary.blocked = None if is_same_model else _garbled_history(reader, before, ledger)
+    if not summary.blocked:
+        review.run(ledger)
+        summary.blocked = None if is_same_model else _lost_history(source, before, review)
     summary.reviewed = review_token(project, source, ledger)
     summary.reviewed_at, summary.recheck_at = now, review.recheck_at
-    summary.blocked = (
-        None if is_same_model else _garbled_history(reader, before, ledger) or _lost_history(source, before, review)
-    )
     if summary.blocked:
         return summary, before
 

@@ -6,7 +6,7 @@ from itertools import islice
 import duckdb
 
 from vault_assets.deliveries.ledger import Entry
-from vault_assets.deliveries.readers.raw import RawFile, Unreadable
+from vault_assets.deliveries.readers.raw import RawFile, Unreadable, advice
 from vault_assets.deliveries.totals import refuse_total_row
 from vault_assets.deliveries.values import NUMBERS, Doubt, doubt_of, read_any, read_plain, reading_set_by
 from vault_assets.deliveries.workbench import Workbench, name, text
@@ -115,7 +115,7 @@ class TypedRows:
         numbered = f"select row_number() over () as _number, * from ({self.raw.sql})"
         if found := self.bench.rows(f"select _number from ({numbered}) where {doubtful} limit 1"):
             line, _ = next(islice(self.raw.originals(), found[0][0] - 1, None), (None, None))
-            raise Unreadable(f"column {column.header!r}: {doubt.question}", line)
+            raise Unreadable(f"column {column.header!r}: {doubt.question}; {advice(doubt.setting)}", line)
 
     def _value(self, column: Column) -> str:
         field = self._field(column)
@@ -189,9 +189,9 @@ class TypedRows:
         faults = {f"{self._field(column)}_fails": f"{label}: its sql fails on this row"} if column.sql else {}
         if column.sql or column in self.typed:
             original = self._field(column) if column.sql else f"_text_{self.fields[column]}"
-            advice = "; `format` can set its pattern" if column.type in ("date", "timestamp") else ""
+            remedy = "; `format` can set its pattern" if column.type in ("date", "timestamp") else ""
             misfit = f"{name(column.name)} is null and tidy({original}) is not null"
-            faults[misfit] = f"{label}: the value does not fit {column.type}{advice}"
+            faults[misfit] = f"{label}: the value does not fit {column.type}{remedy}"
         return faults
 
     def _reason(self) -> str:

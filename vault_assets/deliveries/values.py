@@ -15,17 +15,20 @@ class Doubt:
     """The two macros. Each takes the prepared text."""
     prepare: str
     question: str
+    setting: str
 
 
 NUMBERS = Doubt(
     ("with_point", "with_comma"),
     "signed({})",
-    'a number in it could have a decimal mark or a thousands mark; set `format: {decimal: "."}` or `{decimal: ","}`',
+    "a number in it could have a decimal mark or a thousands mark",
+    '`decimal` to "." or ","',
 )
 DAYS = Doubt(
     ("day_first", "month_first"),
     "day_part(tidy({}))",
-    'a date in it could be day first or month first; set `format: {date_format: "%d/%m/%Y"}` or "%m/%d/%Y"',
+    "a date in it could be day first or month first",
+    '`date_format` to "%d/%m/%Y" or "%m/%d/%Y"',
 )
 
 

@@ -153,6 +153,9 @@ class SourceSpec(Described):
     """The name of a marker file that a delivery waits for."""
     max_shrink: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The share of its rows that a snapshot may lose before it is held."""
+    table: TableSpec | None = None
+    """Read a database table instead of a landing folder."""
+    freshness: FreshnessSpec | None = None
 
     def format_of(self, file: str) -> FormatSpec:
         format = self.format
@@ -160,10 +163,6 @@ class SourceSpec(Described):
             if file == pattern or fnmatchcase(file, pattern):
                 format = format.model_copy(update=own.model_dump(exclude_unset=True))
         return format
-
-    table: TableSpec | None = None
-    """Read a database table instead of a landing folder."""
-    freshness: FreshnessSpec | None = None
 
 
 class HubSpec(Described):

@@ -12,6 +12,7 @@ from vault_assets.deliveries.readers.raw import (
     RawFile,
     Request,
     Unreadable,
+    advice,
     header_score,
     open_text,
     refuse_unpacked,
@@ -50,16 +51,14 @@ def read_delimited(path: Path, request: Request) -> RawFile:
     fields = [f"f{index}" for index in range(len(headers))]
     is_empty = " and ".join(f"tidy({field}) is null" for field in fields)
     is_header = " and ".join(f"coalesce({f}, '') = {text(header)}" for f, header in zip(fields, headers, strict=True))
-    scan = scan_csv(body, len(headers), delimiter, f"store_rejects = true, rejects_limit = {_MAX_BLANK_LINES}")
-    if _has_spaced_delimiter(top[above - 1 :], delimiter):
-        values = ["f0", *(f"nullif(regexp_replace({field}, '^ ', ''), '') as {field}" for field in fields[1:])]
-        scan = f"(select {', '.join(values)} from {scan})"
+    scanned = _without_spaces(body, delimiter, above) if _has_spaced_delimiter(top[above - 1 :], delimiter) else body
+    scan = scan_csv(scanned, len(headers), delimiter, f"store_rejects = true, rejects_limit = {_MAX_BLANK_LINES}")
     request.bench.db.execute("drop table if exists reject_errors; drop table if exists reject_scans")
     return RawFile(
         headers,
         f"from {scan} where not ({is_empty}) and not ({is_header})",
         originals=lambda: _originals(body, delimiter, headers, above),
-        check=lambda: _refuse_broken_rows(request.bench, body, delimiter, above),
+        check=lambda: _refuse_broken_rows(request.bench, scanned, delimiter, above),
         usual_point=delimiter == ",",
     )
 
@@ -103,7 +102,7 @@ def _find_header(top: list[str], request: Request) -> tuple[str, list[str], int]
     if not any(line.strip() for line in top):
         raise Unreadable("the file is empty")
     if "\0" in top[0]:
-        raise Unreadable("it is not UTF-8 text; for UTF-16, set `format: {encoding: utf-16}`", 1)
+        raise Unreadable(f"it is not UTF-8 text; for UTF-16, {advice('`encoding: utf-16`')}", 1)
     announced = top[0][4:5] if top[0].lower().startswith("sep=") else ""
     candidates = (
         (delimiter, fields, before + len(own))
@@ -115,7 +114,7 @@ def _find_header(top: list[str], request: Request) -> tuple[str, list[str], int]
     if not best or not header_score(best[1], request):
         raise Unreadable(
             f"no header with the columns {', '.join(request.types)} is in its first {MAX_TITLE_ROWS} lines; "
-            "for an unusual separator, set `format: {delimiter: ...}`",
+            f"for an unusual separator, {advice('`delimiter`')}",
             1,
         )
     delimiter, headers, above = best
@@ -130,6 +129,18 @@ def _has_spaced_delimiter(lines: list[str], delimiter: str) -> bool:
     """Whether the header and the first rows are all typed as `a, b, c`. That space is then no part of a value."""
     unquoted = re.sub(r'"[^"]*("|$)', "x", "".join(lines))
     return f"{delimiter} " in unquoted and not re.search(rf"{(mark := re.escape(delimiter))}[^ \n{mark}]", unquoted)
+
+
+def _without_spaces(body: Path, delimiter: str, above: int) -> Path:
+    """A copy with the same lines. Once DuckDB has parsed a field, a space before its quote is like one inside."""
+    plain = body.with_name("plain.csv")
+    with body.open(encoding="utf-8", newline="\n") as file, plain.open("w", encoding="utf-8", newline="") as copy:
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            csv.writer(copy, delimiter=delimiter, lineterminator="\n").writerows(reader)
+        except csv.Error:
+            raise Unreadable(_FAULTS["UNQUOTED VALUE"], above + reader.line_num) from None
+    return plain
 
 
 def _originals(body: Path, delimiter: str, headers: list[str], above: int) -> Iterator[tuple[int, str]]:

@@ -14,6 +14,7 @@ from vault_assets.deliveries.readers.raw import (
     RawFile,
     Request,
     Unreadable,
+    advice,
     as_exact_number,
     header_score,
     refuse_unpacked,
@@ -69,7 +70,7 @@ def _read_sheet(path: Path, request: Request) -> list[list[Any]]:
         if not best:
             raise Unreadable(f"no sheet has a header with the columns {', '.join(request.types)}")
         if len(best) > 1:
-            raise Unreadable(f"the sheets {best} all have the columns; set `format: {{sheet: ...}}`")
+            raise Unreadable(f"the sheets {best} all have the columns; {advice('`sheet`')}")
         _refuse_size(book.book[best[0]])
         return read(best[0])  # type: ignore[no-any-return]
 

@@ -25,6 +25,11 @@ class Unreadable(Exception):
         super().__init__(f"line {line}: {cause}" if line else cause)
 
 
+def advice(setting: str) -> str:
+    """How to settle what a file leaves open. A setting for the whole source would also change its loaded files."""
+    return f"set {setting} under `format_by_file`, or under `format` if it holds for all of the source's files"
+
+
 @dataclass(frozen=True)
 class Request:
     bench: Workbench
@@ -80,8 +85,7 @@ def open_text(path: Path, request: Request) -> Iterator[IO[str]]:
             yield file
     except UnicodeError as error:
         raise Unreadable(
-            f"its bytes are not {request.format.encoding}; save it so, or set its `encoding` (such as cp1252) "
-            "under `format_by_file`, or under `format` if all of the source's files have it",
+            f"its bytes are not {request.format.encoding}; save it so, or {advice('its `encoding` (such as cp1252)')}",
             _first_undecodable_line(opener, path, encoding) if isinstance(error, UnicodeDecodeError) else None,
         ) from None
     except (EOFError, gzip.BadGzipFile, zlib.error):
