@@ -43,10 +43,12 @@ def invoke(project: Project, arguments: Sequence[str], on_event: Callable[[Any],
     """Whether every node succeeded. Raises VaultError if dbt could not get as far as running them."""
     from dbt.cli.main import dbtRunner  # takes seconds to import
 
+    from vault_assets.dbt.compiled_macros import keeping_compiled_macros
+
     places = {"project-dir": project.root, "profiles-dir": profiles_dir(project), "target-path": target_path(project)}
     common = [f"--{flag}={path}" for flag, path in places.items()]
     common += ["--no-send-anonymous-usage-stats", "--no-use-colors", "--log-level-file=info"]
-    with _ONE_AT_A_TIME, chdir(project.root):
+    with _ONE_AT_A_TIME, chdir(project.root), keeping_compiled_macros(target_path(project) / "macros"):
         try:
             result = dbtRunner(callbacks=[on_event] if on_event else []).invoke([*arguments, *common])
         finally:

@@ -7,6 +7,7 @@ import shutil
 import signal
 from collections import Counter
 from itertools import count
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -81,14 +82,19 @@ def test_a_load_cut_short_between_any_two_statements(tmp_path):
 
 
 def run_until(vault, last_step):
-    """Run, and die by SIGKILL before that step. A step is a write of dbt's or a file's rename."""
+    """Run, and die by SIGKILL before that step. A step is a write of dbt's or a rename under data/."""
     numbers, replace = count(1), os.replace
 
     def step(*_):
         if next(numbers) == last_step:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    with before_each_write(step), patch("os.replace", lambda *paths: step() or replace(*paths)):
+    def rename(draft, path):
+        if Path(path).is_relative_to(vault.project.data):
+            step()
+        replace(draft, path)
+
+    with before_each_write(step), patch("os.replace", rename):
         vault.run()
 
 
