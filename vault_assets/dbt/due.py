@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -40,6 +41,7 @@ def find_due(graph: Graph, now: datetime, loaded: Collection[str]) -> Due:
     """`loaded` are the nodes that Dagster knows as assets. The caller holds the vault's lock."""
     warehouse, due = Warehouse(graph.project), Due()
     progress = Progress.of(graph.project, warehouse)
+    _notice_an_older_copy(graph, warehouse, progress)
     _probe_foreign_sources(graph, warehouse, progress, now, due)
     summaries, frozen = _survey_sources(graph, progress, now, loaded, due)
     if unknown := {node.id: node.name for node in graph.of_kind("model", "source") if node.id not in loaded}:
@@ -93,6 +95,15 @@ def _survey_sources(
             due.quiet += 1
             unusable |= {id} if outlook.summary.blocked else set()
     return summaries, graph.change_lists(unusable)
+
+
+def _notice_an_older_copy(graph: Graph, warehouse: Warehouse, progress: Progress) -> None:
+    """The file is opened once after each write to it. While someone holds it, that is left to a later tick."""
+    if warehouse.file and progress.done and progress.mark_seen != (state := warehouse.file_state()):
+        with suppress(VaultError), warehouse.connect(lambda _: None, read_only=True, patience=0) as connection:
+            progress.compare_mark(connection)
+            progress.mark_seen = state
+            progress.save(graph.project, warehouse)
 
 
 def _probe_foreign_sources(graph: Graph, warehouse: Warehouse, progress: Progress, now: datetime, due: Due) -> None:

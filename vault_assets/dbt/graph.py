@@ -43,7 +43,7 @@ class Graph:
         self.project, self.vault, self.manifest, self.stamp = project, vault, manifest, stamp
         self.tables = {table.name: table for table in Catalogue(vault)}
         described = manifest["sources"] | manifest["nodes"] | manifest.get("unit_tests", {})
-        nodes = {id: node for id, each in described.items() if (node := _node(each))}
+        nodes = {id: node for id, each in described.items() if (node := _node(each, manifest["macros"]))}
         order = TopologicalSorter({id: node.parents for id, node in nodes.items()}).static_order()
         self.nodes = {id: nodes[id] for id in order if id in nodes}
         """Parents come first."""
@@ -131,7 +131,7 @@ def _files(folder: str) -> Iterator[str]:
         yield from (f"{parent}/{name}" for name in names if not name.startswith(".") and not name.endswith(".pyc"))
 
 
-def _node(described: dict[str, Any]) -> Node | None:
+def _node(described: dict[str, Any], macros: dict[str, Any]) -> Node | None:
     type, config = described["resource_type"], described.get("config", {})
     selector = "fqn:" + ".".join(described["fqn"])
     if type == "source":
@@ -142,9 +142,21 @@ def _node(described: dict[str, Any]) -> Node | None:
         kind = "ephemeral" if config.get("materialized") == "ephemeral" else "model"
     else:
         return None
-    own = config.get("meta", {}).get("vault")
-    definition = (
-        own["definition"] if own else fingerprint(described.get("checksum"), described.get("unrendered_config"))
-    )
+    if own := config.get("meta", {}).get("vault"):
+        definition = own["definition"]
+    else:
+        called = _called_macros(described, macros) if kind in ("model", "ephemeral") else {}
+        definition = fingerprint(described.get("checksum"), described.get("unrendered_config"), called)
     parents = tuple(described.get("depends_on", {}).get("nodes", ()))
     return Node(described["unique_id"], described["name"], parents, definition, selector, kind)
+
+
+def _called_macros(described: dict[str, Any], macros: dict[str, Any]) -> dict[str, str]:
+    """The text of each macro that the node calls, directly or through others."""
+    called: dict[str, str] = {}
+    waiting = list(described["depends_on"]["macros"])
+    while waiting:
+        if (id := waiting.pop()) in macros and id not in called:
+            called[id] = macros[id]["macro_sql"]
+            waiting += macros[id]["depends_on"]["macros"]
+    return called

@@ -17,7 +17,8 @@ def is_probe_due(graph: Graph, warehouse: Warehouse, progress: Progress, now: da
     """A probe opens the warehouse, so it waits for a write to the file, or else for a minute to pass."""
     if not graph.probed_sources:
         return False
-    return not progress.probed or progress.probed[0] + PROBE_EVERY <= now or progress.probed[1] != _state(warehouse)
+    probed = progress.probed
+    return not probed or probed[0] + PROBE_EVERY <= now or probed[1] != warehouse.file_state()
 
 
 def probe(graph: Graph, warehouse: Warehouse, progress: Progress, now: datetime) -> None:
@@ -40,9 +41,4 @@ def probe(graph: Graph, warehouse: Warehouse, progress: Progress, now: datetime)
         if waiting:  # the macro stopped at this one
             progress.probe_errors[waiting.pop(0)] = " ".join(" ".join(errors[:1]).split())[:300]
             errors.clear()
-    progress.probed = now, _state(warehouse)
-
-
-def _state(warehouse: Warehouse) -> str:
-    files = warehouse.file.parent.glob(f"{warehouse.file.stem}.*") if warehouse.file else ()
-    return str(sorted((path.name, path.stat().st_mtime_ns) for path in files if path.is_file()))
+    progress.probed = now, warehouse.file_state()

@@ -12,7 +12,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from vault_assets.dbt.graph import Graph, Node
-from vault_assets.dbt.warehouse import Warehouse
+from vault_assets.dbt.warehouse import Connection, Warehouse
 from vault_assets.deliveries.state import Remembered, Summary
 from vault_assets.model.calendars import running_period
 from vault_assets.model.fingerprint import fingerprint
@@ -45,6 +45,9 @@ class Failure(BaseModel):
 
 class Progress(Remembered):
     warehouse: str | None = None
+    mark: str | None = None
+    mark_seen: str = ""
+    """The warehouse file's state when its mark was last compared."""
     done: dict[str, str] = {}
     failures: dict[str, Failure] = {}
     probes: dict[str, str] = {}
@@ -70,6 +73,11 @@ class Progress(Remembered):
     def save(self, project: Project, warehouse: Warehouse) -> None:
         self.warehouse = warehouse.identity()
         self.write(self.file(project, warehouse))
+
+    def compare_mark(self, connection: Connection) -> None:
+        """Nothing counts as done in a file that was put back from a backup."""
+        if connection.mark() != self.mark:
+            self.done = {}
 
     def attempt(self, id: str, token: str, now: datetime) -> None:
         """Count a failure before the work, so that a killed run counts too. Success takes it back."""

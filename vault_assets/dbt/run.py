@@ -84,6 +84,9 @@ class Run:
     def _survey_warehouse(self, connection: Connection, sources: list[str]) -> dict[str, list[tuple[int, str]]]:
         """The ledger entries that each source's change list was loaded from. Also reports dropped tables."""
         connection.create_own_schemas()
+        if connection.is_duckdb:
+            self.progress.compare_mark(connection)
+            self.progress.mark = connection.renew_mark()
         logged = connection.tables("_log")
         if dropped := connection.logged_tables() - {table.lower() for table in self.graph.tables}:
             self.warn(f"No longer in vault.yml, and left as they are: {', '.join(sorted(dropped))}")

@@ -33,6 +33,11 @@ class Warehouse:
             return "/".join(str(self.target.get(key)) for key in ("host", "port", "database", "schema"))
         return f"{self.schema}/{self.file.stat().st_ino}" if self.file.exists() else None
 
+    def file_state(self) -> str:
+        """Changes with each write to a DuckDB file or to its write-ahead log."""
+        files = (self.file, Path(f"{self.file}.wal")) if self.file else ()
+        return str([path.stat().st_mtime_ns for path in files if path.exists()])
+
     @contextmanager
     def connect(
         self, log: Callable[[str], None], *, read_only: bool = False, patience: float = PATIENCE_SECONDS
@@ -64,6 +69,16 @@ class Connection:
             schemas.append(f"{name(os.environ.get('TRINO_FILES_CATALOG', 'hive'))}.{name(f'{self.schema}_files')}")
         for schema in schemas:
             self.rows(f"create schema if not exists {schema}")
+
+    def mark(self) -> str | None:
+        """What the last run left in a DuckDB file, by which an older copy of the file is told from it."""
+        if "mark" not in self.tables("_log"):
+            return None
+        return str(self.rows(f"from {self.relation('mark', '_log')}")[0][0])
+
+    def renew_mark(self) -> str | None:
+        self.rows(f"create or replace table {self.relation('mark', '_log')} as select uuid() as mark")
+        return self.mark()
 
     def tables(self, schema_suffix: str = "") -> set[str]:
         """In lower case, with the views."""

@@ -189,6 +189,27 @@ def test_runs_leave_no_target_folders_behind(vault):
     assert [path.name for path in (vault.root / "target").iterdir()] == ["vault"]
 
 
+def test_a_changed_macro_makes_the_marts_that_call_it_due(ticker, vault):
+    macros = (
+        "{% macro factor() %}FACTOR{% endmacro %}{% macro scaled(value) %}{{ value }} * {{ factor() }}{% endmacro %}"
+    )
+    vault.write("models/marts/mart.sql", MART.replace("cast(a_v as integer)", "{{ scaled('cast(a_v as integer)') }}"))
+    for factor in (2, 3):
+        vault.write("macros/scaled.sql", macros.replace("FACTOR", str(factor)))
+        assert (ticker.load().metadata.keys(), number(vault)) == ({"mart"}, 10 * factor)
+
+
+def test_a_warehouse_that_is_put_back_from_a_backup_catches_up(ticker, vault):
+    file = vault.project.data / "warehouse.duckdb"
+    backup = file.read_bytes()
+    vault.drop("c/2026-01-11.csv", "id,v\n1,11\n")
+    ticker.load()
+    assert ticker.tick() is None
+    file.write_bytes(backup)
+    assert ticker.load().written == {"stg_c_changes", "stg_c_current", "deliveries"}
+    assert (vault.value("select v from stg_c_current"), ticker.tick()) == ("11", None)
+
+
 def test_a_deleted_warehouse_is_loaded_again(ticker, vault):
     (vault.project.data / "warehouse.duckdb").unlink()
     assert {"snap_once", "stg_a_changes", "mart"} <= selected(ticker.tick())
