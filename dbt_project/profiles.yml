@@ -11,6 +11,7 @@ vault:
         memory_limit: "{{ env_var('VAULT_MEMORY_LIMIT', '80%') }}"
       settings:
         timezone: UTC
+        checkpoint_threshold: 128MB # a run of small loads is then checkpointed once, at its end
         write_buffer_row_group_count: 1 # large loads hold less in memory
       retries:
         connect_attempts: 8 # waits about four minutes for a reader to close the file

@@ -35,7 +35,7 @@ scoped as (
 ),
 {% endif %}
 {%- set events, time = ('scoped', '_due_at') if scope else ('events', '_at') %}
-{{ vault_numbered_snapshots(t, 'select %s from %s' % (time, events), scope) }},
+{{ vault_numbered_snapshots(t, 'select _due_at from scoped' if scope else vault_event_times(t), scope) }},
 
 {%- set marks = ['_is_listed'] %}
 {%- for pointer in t.pointers %}
@@ -93,6 +93,13 @@ select
   {%- endfor %}
 from expanded
 join snapshots on snapshots._no = expanded._no
+{%- endmacro %}
+
+
+{# The times of all events, from the tables themselves: `events` is then read once, and need not be kept in memory. #}
+{% macro vault_event_times(t) -%}
+  select {{ vault_beginning() if t.before_first_seen else t.ldts }} from {{ ref(t.parent) }}
+  {%- for pointer in t.pointers %} union all select {{ t.ldts }} from {{ ref(pointer.table) }}{% endfor %}
 {%- endmacro %}
 
 
