@@ -49,6 +49,13 @@ def test_a_library(tmp_path):
     assert vault.value("select count(*) from link_loan_member") == 28
 
 
+def test_a_column_that_a_few_values_keep_text_is_pointed_out(tmp_path):
+    vault = Sandbox(tmp_path)
+    vault.drop("a/2026-03-02.csv", "id,fee,name\n1,5,Al\n2,6.5,7\n3,NA,Bo\n4,8,Cy\n")
+    draft = suggest_model(vault.project, lambda _: None)
+    assert "fee: text # CHECK: mostly numbers" in draft and "name: text\n" in draft
+
+
 def test_the_example(tmp_path):
     model = suggested(Sandbox(tmp_path, example=True))
     orders = model.sources["orders"]

@@ -16,6 +16,7 @@ _SETTINGS = {
     "day_first": ("date_format", "%d/%m/%Y"),
     "month_first": ("date_format", "%m/%d/%Y"),
 }
+_KINDS = {NUMBERS: "numbers", DAYS: "dates"}
 _MAX_SCALE = 6
 
 
@@ -52,7 +53,17 @@ def guess_type(bench: Workbench, table: str, column: str, name: str, format: dic
         fitting = [reading for reading in doubt.readings if all_fit(f"{_read('x', doubt, reading)} is not null")]
         if fitting:
             return _settle(bench, doubt, fitting, format)
-    return Guess("text")
+    return Guess("text", _near_miss(bench))
+
+
+def _near_miss(bench: Workbench) -> str:
+    """A few values such as NA keep a column of numbers or dates text. The draft says so, and quotes none of them."""
+    for doubt in (NUMBERS, DAYS):
+        value = f"coalesce({', '.join(_read('x', doubt, reading) for reading in doubt.readings)})"
+        fitting, total = bench.row(f"select count({value}), count(*) from (from spellings order by hash(x) limit 1000)")
+        if total > fitting >= 0.75 * total:
+            return f"CHECK: mostly {_KINDS[doubt]}; with such a type, the other rows would be rejected"
+    return ""
 
 
 def _read(column: str, doubt: Doubt, reading: str) -> str:
@@ -66,8 +77,7 @@ def _settle(bench: Workbench, doubt: Doubt, fitting: list[str], format: dict[str
     key = _SETTINGS[fitting[0]][0]
     fitting = [reading for reading in fitting if format.get(key) in (None, _SETTINGS[reading][1])]
     if not fitting or (is_doubtful and len(fitting) > 1):
-        kind = "numbers" if doubt is NUMBERS else "dates"
-        return Guess("text", f"{kind} with two readings; set format.{key}, then change the type")
+        return Guess("text", f"{_KINDS[doubt]} with two readings; set format.{key}, then change the type")
     if is_doubtful:
         format[key] = _SETTINGS[fitting[0]][1]
     value = _read("{}", doubt, fitting[0])
