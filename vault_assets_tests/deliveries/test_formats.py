@@ -214,7 +214,7 @@ def test_a_files_own_settings_add_to_the_sources(tmp_path):
 
 
 def test_a_space_after_each_delimiter_is_dropped_and_one_in_quotes_stays(tmp_path):
-    inbox = Inbox(tmp_path).take({"a.csv": 'id, value\n1, " x, y"\n2,   z\n3, "two\n lines"\n, blank\n'})
+    inbox = Inbox(tmp_path).take({"a.csv": 'id, value\n1, " x, y"\n2,   z\n3,"two\n lines"\n, blank\n'})
     assert inbox.rows() == [("1", " x, y"), ("2", "z"), ("3", "two\n lines")]
     assert inbox.rejects() == [(6, "the key is blank", ", blank")]
     assert "line 3: a quote is not closed" in inbox.take({"b.csv": 'id, value\n1, x\n2, "cut'}).problem

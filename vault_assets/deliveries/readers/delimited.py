@@ -126,9 +126,9 @@ def _find_header(top: list[str], request: Request) -> tuple[str, list[str], int]
 
 
 def _has_spaced_delimiter(lines: list[str], delimiter: str) -> bool:
-    """Whether the header and the first rows are all typed as `a, b, c`. That space is then no part of a value."""
-    unquoted = re.sub(r'"[^"]*("|$)', "x", "".join(lines))
-    return f"{delimiter} " in unquoted and not re.search(rf"{(mark := re.escape(delimiter))}[^ \n{mark}]", unquoted)
+    """Whether the header and the first rows are all typed as `a, b,"c"`. That space is then no part of a value."""
+    bare, mark = re.sub(r'"[^"]*("|$)', '"', "".join(lines)), re.escape(delimiter)
+    return f"{delimiter} " in bare.partition("\n")[0] and not re.search(rf'{mark}[^ "\n{mark}]', bare)
 
 
 def _without_spaces(body: Path, delimiter: str, above: int) -> Path:
