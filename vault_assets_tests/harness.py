@@ -28,6 +28,11 @@ BIN = Path(sys.executable).parent
 GHOST = uuid.UUID(int=0)
 BEGINNING = datetime(1900, 1, 1)
 END = datetime(9999, 12, 31)
+ONE_PARTITION = """\
+      session_properties:
+        {max_hash_partition_count: 1, min_hash_partition_count: 1, min_hash_partition_count_for_write: 1}
+"""
+"""On tiny tables Trino's time goes to its tasks. With this, one worker or the other takes a whole join or window."""
 
 
 def md5(text):
@@ -66,7 +71,7 @@ def many_sources(count):
 
 
 class Sandbox:
-    def __init__(self, folder, model=None, example=False):
+    def __init__(self, folder, model=None, example=False, spread=False):
         self.folder = folder
         self.project, _ = scaffold(folder, empty=not example)
         self.root = self.project.root
@@ -74,6 +79,8 @@ class Sandbox:
         if on_trino():
             schema = f"test_{uuid.uuid4().hex[:12]}"
             self.environment = {"TRINO_SCHEMA": schema, "VAULT_TYPED_URL": f"{os.environ['TEST_TYPED_ROOT']}/{schema}"}
+            if not spread:
+                self.write("profiles.yml", (self.root / "profiles.yml").read_text() + ONE_PARTITION)
         if model:
             self.model(model)
 

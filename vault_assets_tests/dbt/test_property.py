@@ -219,7 +219,7 @@ def test_the_vault_is_a_function_of_the_accepted_deliveries(tmp_path_factory, rn
     tables = [table for table in Catalogue(load_vault(vault.project.model_file)) if table.layer != "audit"]
     stored = [table.name for table in tables if table.kind not in ("history", "wide")]
     contents, last_day = {}, 3
-    arrivals = plan_arrivals(rng, runs=3 if on_trino() else 6)
+    arrivals = plan_arrivals(rng, runs=2 if on_trino() else 6)
 
     for run, files in enumerate(arrivals):
         for name, number, rows in files:

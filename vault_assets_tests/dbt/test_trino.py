@@ -23,7 +23,7 @@ MARTS = ("dim_customer", "fct_orders")
 
 @pytest.fixture(scope="module")
 def vault(folder):
-    vault, bucket = Sandbox(folder, example=True), uuid.uuid4().hex
+    vault, bucket = Sandbox(folder, example=True, spread=True), uuid.uuid4().hex
     vault.edit("start: 2026-01-05", "start: 2026-01-05\n    end: 2026-02-02")
     vault.s3 = fsspec.filesystem("s3")
     vault.s3.mkdir(bucket)
