@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from vault_assets.model.errors import VaultError
 
 if TYPE_CHECKING:
-    from vault_assets.dbt.reading import read_table
     from vault_assets.defs import build_definitions
+    from vault_assets.queries.tables import read_table
 
 __all__ = ["VaultError", "build_definitions", "read_table"]
 
@@ -26,7 +26,7 @@ def __dir__() -> list[str]:
 
 def __getattr__(name: str) -> Any:
     if name == "read_table":
-        from vault_assets.dbt.reading import read_table
+        from vault_assets.queries.tables import read_table
 
         return read_table
     if name == "build_definitions":

@@ -17,9 +17,9 @@ import dagster as dg
 import pytest
 
 from vault_assets import build_definitions
-from vault_assets.dbt.scaffold import scaffold
-from vault_assets.dbt.warehouse import Warehouse
-from vault_assets.deliveries import decisions
+from vault_assets.codegen.scaffold import scaffold
+from vault_assets.engines.warehouse import Warehouse
+from vault_assets.intake import decisions
 from vault_assets.model.load import load_vault
 from vault_assets.model.tables import Catalogue
 

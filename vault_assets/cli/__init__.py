@@ -39,7 +39,7 @@ def init(
     empty: Annotated[bool, typer.Option("--empty", help="Leave out the example's model, files and marts.")] = False,
 ) -> None:
     """Make a new vault, or add what a vault needs to a dbt project. Overwrites nothing."""
-    from vault_assets.dbt.scaffold import scaffold
+    from vault_assets.codegen.scaffold import scaffold
 
     output.show_scaffold(folder, *scaffold(folder, empty=empty))
 
@@ -47,7 +47,7 @@ def init(
 @app.command()
 def suggest() -> None:
     """Profile the landing files and print a vault.yml for them, with the evidence in comments."""
-    from vault_assets.deliveries.suggest import suggest_model
+    from vault_assets.suggest import suggest_model
 
     with output.progress("Profiling") as on_progress:
         model = suggest_model(Project.find(), on_progress)
@@ -57,7 +57,7 @@ def suggest() -> None:
 @app.command()
 def plan() -> None:
     """Validate vault.yml, and show what the next run would do and why. Writes nothing."""
-    from vault_assets.dbt.plan import Planner
+    from vault_assets.runs.plan import Planner
 
     output.show_plan(Planner(*_open()).run())
 
@@ -65,7 +65,7 @@ def plan() -> None:
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show each source's last delivery, and what is waiting, held or rejected. Exits with 1 if a person is needed."""
-    from vault_assets.dbt.status import find_status
+    from vault_assets.queries.status import find_status
 
     found = find_status(*_open())
     typer.echo(found.model_dump_json(indent=2)) if as_json else output.show_status(found)
@@ -75,7 +75,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
 @app.command()
 def accept(file: File, entry: Entry = None) -> None:
     """Release a held delivery, acknowledge a file's rejected rows, or undo a withdrawal."""
-    from vault_assets.deliveries import decisions
+    from vault_assets.intake import decisions
 
     output.say(decisions.accept(*_open(), file, entry, output.note))
 
@@ -83,7 +83,7 @@ def accept(file: File, entry: Entry = None) -> None:
 @app.command()
 def withdraw(file: File, entry: Entry = None) -> None:
     """Take a delivered file back. The next run leaves the vault as if it had never come."""
-    from vault_assets.deliveries import decisions
+    from vault_assets.intake import decisions
 
     output.say(decisions.withdraw(*_open(), file, entry, output.note))
 
@@ -94,8 +94,8 @@ def history(
     key: Annotated[list[str], typer.Argument(metavar="KEY...", help="The business key: one value for each part.")],
 ) -> None:
     """Print one key's timeline: what changed from what to what, when, and from which file."""
-    from vault_assets.dbt.timeline import Timeline
-    from vault_assets.dbt.warehouse import Warehouse
+    from vault_assets.engines.warehouse import Warehouse
+    from vault_assets.queries.timeline import Timeline
 
     project, vault = _open()
     with Warehouse(project).connect(output.note, read_only=True) as connection:
@@ -114,7 +114,7 @@ def diagram() -> None:
 @app.command()
 def generate() -> None:
     """Write the dbt models from vault.yml, for plain dbt commands. Dagster does this by itself."""
-    from vault_assets.dbt.generate import generate, generated_folders
+    from vault_assets.codegen.generate import generate, generated_folders
 
     project, vault = _open()
     generate(project, vault)

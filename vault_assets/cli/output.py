@@ -12,8 +12,8 @@ import typer
 from vault_assets.model.project import Project
 
 if TYPE_CHECKING:
-    from vault_assets.dbt.plan import Plan
-    from vault_assets.dbt.status import Status
+    from vault_assets.queries.status import Status
+    from vault_assets.runs.plan import Plan
 
 
 def inert(text: str, keep: str = "") -> str:

@@ -5,13 +5,13 @@ from pathlib import Path
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from vault_assets.dbt.graph import prepare
-from vault_assets.dbt.warehouse import Warehouse
 from vault_assets.defs.assets import build_assets
 from vault_assets.defs.automation import Automation
 from vault_assets.defs.clean_up import clean_up_definitions
 from vault_assets.defs.specs import Specs
+from vault_assets.engines.warehouse import Warehouse
 from vault_assets.model.project import Project
+from vault_assets.runs.graph import prepare
 
 
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from vault_assets.dbt.run import Run, SourceResult
 from vault_assets.defs.results import Result, node_results, source_results
 from vault_assets.defs.specs import Specs
 from vault_assets.model.errors import VaultError
+from vault_assets.runs.run import Run, SourceResult
 
 ONLY_DUE_TAG = "vault/only_due"
 

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from vault_assets.dbt.due import find_due
-from vault_assets.dbt.graph import prepare
+from vault_assets.archive.lock import locked_if_free
 from vault_assets.defs.assets import ONLY_DUE_TAG
 from vault_assets.defs.earlier_runs import reason_to_wait
 from vault_assets.defs.specs import Specs
-from vault_assets.deliveries.lock import locked_if_free
 from vault_assets.model.errors import VaultError
+from vault_assets.runs.due import find_due
+from vault_assets.runs.graph import prepare
 
 TICK_SECONDS = 2
 """The daemon looks at its sensors every five seconds. At an interval of five, it would skip every other look."""

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from vault_assets.dbt.clean_up import clean_up
+from vault_assets.engines.clean_up import clean_up
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
 

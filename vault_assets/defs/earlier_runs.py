@@ -5,10 +5,10 @@ from itertools import takewhile
 
 import dagster as dg
 
-from vault_assets.dbt.graph import Graph
-from vault_assets.dbt.progress import PAUSES, Progress, pause_after
-from vault_assets.dbt.warehouse import Warehouse
 from vault_assets.defs.assets import ONLY_DUE_TAG
+from vault_assets.engines.warehouse import Warehouse
+from vault_assets.runs.graph import Graph
+from vault_assets.runs.progress import PAUSES, Progress, pause_after
 
 TIME_TO_START = timedelta(minutes=3)
 TIME_TO_FINISH = timedelta(seconds=15)

@@ -5,10 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from vault_assets.dbt.due import some
-from vault_assets.dbt.run import SourceResult
-from vault_assets.dbt.runner import NodeResult
 from vault_assets.defs.specs import Specs
+from vault_assets.runs.due import some
+from vault_assets.runs.run import SourceResult
+from vault_assets.runs.runner import NodeResult
 
 Result = dg.MaterializeResult[Any] | dg.AssetCheckResult
 

@@ -7,9 +7,9 @@ from typing import Any
 import dagster as dg
 from dagster_dbt import DagsterDbtTranslator
 
-from vault_assets.dbt.generate import SOURCE_NAME
-from vault_assets.dbt.graph import Graph
+from vault_assets.codegen.generate import SOURCE_NAME
 from vault_assets.model.entities import Source
+from vault_assets.runs.graph import Graph
 
 ROWS_CHECK = "no_rejected_rows"
 _NEVER = timedelta(days=365_000)

@@ -10,8 +10,8 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
-from vault_assets.dbt.runner import Build
 from vault_assets.defs.assets import ONLY_DUE_TAG
+from vault_assets.runs.runner import Build
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox
 from vault_assets_tests.servers import wait_until

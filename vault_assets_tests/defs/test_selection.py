@@ -51,7 +51,7 @@ def test_the_schedule_catches_the_calendar_up_after_downtime(tmp_path):
     ticker.load()
     assert (ticker.tick("advance_calendars"), ticker.said) == (None, "Every calendar is up to date.")
 
-    with patch("vault_assets.dbt.run.datetime") as clock, patch("dbt.tracking.datetime") as dbt_clock:
+    with patch("vault_assets.runs.run.datetime") as clock, patch("dbt.tracking.datetime") as dbt_clock:
         clock.now.return_value = dbt_clock.now.return_value = now + timedelta(days=3)
         outcome = ticker.launch(ticker.tick("advance_calendars", days=3))
     assert outcome.metadata.keys() == {"snap_daily", "pit_thing", "pit_thing_wide"}

@@ -1,0 +1,101 @@
+"""The dbt tests that go with each generated table. Dagster shows them as asset checks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from vault_assets.codegen.raw_vault import hub_feeds, is_direct
+from vault_assets.codegen.snapshots import pointer_columns
+from vault_assets.codegen.sql import names, quoted
+from vault_assets.model.entities import Bridge, Column, Hub, Link, Pit, Satellite, Source, UserModel, Vault
+from vault_assets.model.tables import Table
+
+TAG = "vault_check"
+Check = dict[str, dict[str, Any]]
+
+
+def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[Check]:
+    def check(test: str, description: str, severity: str = "error", **arguments: Any) -> Check:
+        config = {"severity": severity, "tags": [TAG], "meta": {"description": description}}
+        return {f"vault_{test}": {"name": f"{table.name}_{test}", "arguments": arguments, "config": config}}
+
+    entity = table.entity
+    if argument.get("is_view") or table.layer == "audit" or table.kind == "index":
+        return
+    yield check("unique", "No two rows have the same key.", columns=argument["grain"])
+    if targets := list(_targets(vault, table)):
+        yield check("pointers", "Every hash key and pointer finds its row.", targets=targets)
+    if isinstance(entity, Hub) and entity.ignore_case:
+        yield check("one_spelling", "No two keys differ only in case.", "warn", feeds=hub_feeds(vault, entity))
+    if isinstance(entity, Satellite) and (arguments := _agreement(vault, entity)):
+        yield check("rows_agree", "The snapshot's rows for one parent agree.", "warn", **arguments)
+    if table.kind == "current" and isinstance(entity, Source) and entity.roles:
+        unheld = [column.name for column in unheld_columns(vault, entity)]
+        description = "The current rows can be put together again from hubs, links and satellites."
+        description += f" No table holds: {', '.join(unheld)}." if unheld else ""
+        holders = list(_holders(vault, entity))
+        yield check("rebuilds", description, "warn", **_live_rows(vault, entity), unheld=unheld, holders=holders)
+
+
+def unheld_columns(vault: Vault, source: Source) -> list[Column]:
+    """A role's columns count only if they are tied to the row: they are its key, or in a link."""
+    links, satellites = vault.links_of(source), vault.satellites_of(source)
+    linked = {member for link in links for member in link.members}
+    roles = [role for role in source.roles.values() if role.name in linked or set(role.columns) <= set(source.key)]
+    groups = [role.columns for role in roles] + [(*link.event_key, *link.columns) for link in links]
+    groups += [(*satellite.multi_active, *satellite.columns) for satellite in satellites]
+    held = {column.name for group in groups for column in group}
+    described = (source.time, source.deleted_when)
+    return [column for column in source.columns if column.name not in held and column not in described]
+
+
+def _targets(vault: Vault, table: Table) -> Iterator[dict[str, Any]]:
+    def key_of(parent: Hub | Link, column: str | None = None) -> dict[str, Any]:
+        return {"table": parent.table, "pairs": [[column or f"hk_{parent.name}", f"hk_{parent.name}"]]}
+
+    entity = table.entity
+    if isinstance(entity, Link):
+        yield from (key_of(hub, f"hk_{role}") for role, hub in entity.members.items())
+    elif isinstance(entity, Satellite):
+        yield key_of(entity.parent)
+    elif isinstance(entity, Bridge):
+        yield from (key_of(step.link, step.link_column) for step in entity.steps)
+    elif isinstance(entity, Pit):
+        if not isinstance(entity.parent, UserModel):
+            yield key_of(entity.parent)
+        for pointer in (pointer_columns(vault, pointer) for pointer in entity.pointers):
+            if not pointer["is_foreign"]:  # a user's satellite need not have a ghost
+                pairs = [[pointer["key"], pointer["satellite_key"]], [pointer["ldts"], quoted(vault.names.ldts)]]
+                yield {"table": pointer["table"], "pairs": pairs}
+
+
+def _live_rows(vault: Vault, source: Source) -> dict[str, str]:
+    return {"changes": source.changes_table, "row_key": quoted(source.key_column), "ldts": quoted(vault.names.ldts)}
+
+
+def _agreement(vault: Vault, satellite: Satellite) -> dict[str, Any] | None:
+    parent = f"hk_{satellite.via}"
+    columns = names(satellite.columns) + [parent] * bool(satellite.driving_key)
+    if satellite.source.kind != "snapshot" or is_direct(satellite) or not columns:
+        return None
+    keys = [f"hk_{role}" for role in satellite.driving_key] or [parent]
+    grouping = {"keys": keys, "sub_key": names(satellite.multi_active), "columns": columns}
+    return _live_rows(vault, satellite.source) | grouping
+
+
+def _holders(vault: Vault, source: Source) -> Iterator[dict[str, Any]]:
+    def holder(table: str, parent: str, via: str, columns: tuple[Column, ...] = ()) -> dict[str, Any]:
+        compared = names(column for column in columns if column not in (source.time, source.deleted_when))
+        return {"table": table, "key": f"hk_{parent}", "key_in_source": f"hk_{via}", "columns": compared}
+
+    for role in source.roles.values():
+        yield holder(role.hub.table, role.hub.name, role.name)
+    for link in vault.links_of(source):
+        yield holder(link.table, link.name, link.name, link.columns)
+    # A satellite that keeps one of a parent's rows answers only for the columns that no table holds row by row.
+    satellites = vault.satellites_of(source)
+    exact = [each for each in satellites if set(source.key) <= {*each.parent_columns, *each.multi_active}]
+    covered = {column.name for link in vault.links_of(source) for column in link.columns}
+    covered |= {column.name for each in exact for column in each.columns}
+    for each in satellites:
+        if columns := tuple(c for c in (*each.multi_active, *each.columns) if each in exact or c.name not in covered):
+            yield holder(f"{each.table}_history", each.parent.name, each.via, columns) | {"is_satellite": True}

@@ -1,1 +1,0 @@
-"""The model as dbt files, and running dbt."""

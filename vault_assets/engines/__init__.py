@@ -1,0 +1,1 @@
+"""All that Python does differently for each kind of warehouse."""

@@ -1,0 +1,1 @@
+"""Rows of text to rows of the declared types."""

@@ -1,0 +1,98 @@
+"""SQL that reads text as a declared type, and gives NULL where that would lose something. See also values.sql."""
+
+from dataclasses import dataclass
+
+from vault_assets.model.entities import sql_type
+from vault_assets.model.spec import FormatSpec
+from vault_assets.model.sql import sql_literal
+
+
+@dataclass(frozen=True)
+class Ambiguity:
+    """A kind of text with two readings, such as 1,234 or 03/04/2026."""
+
+    readings: tuple[str, str]
+    """The two macros. Each takes the prepared text."""
+    prepare: str
+    question: str
+    setting: str
+
+
+NUMBERS = Ambiguity(
+    ("with_point", "with_comma"),
+    "signed({})",
+    "a number in it could have a decimal mark or a thousands mark",
+    '`decimal` to "." or ","',
+)
+DAYS = Ambiguity(
+    ("day_first", "month_first"),
+    "day_part(tidy({}))",
+    "a date in it could be day first or month first",
+    '`date_format` to "%d/%m/%Y" or "%m/%d/%Y"',
+)
+
+
+def ambiguity_of(type: str) -> Ambiguity | None:
+    if type in ("text", "boolean"):
+        return None
+    return DAYS if type in ("date", "timestamp") else NUMBERS
+
+
+def reading_set_by(format: FormatSpec, type: str) -> str | None:
+    """The reading that the settings prescribe, if any."""
+    if ambiguity_of(type) is NUMBERS:
+        return {".": "with_point", ",": "with_comma", None: None}[format.decimal]
+    for pattern in _patterns(format, type):
+        if pattern.replace("-", "").startswith(("%d", "%m")):
+            return "day_first" if pattern.replace("-", "").startswith("%d") else "month_first"
+    return None
+
+
+def read_plain(field: str, type: str, zone: str) -> str:
+    """The quick way, for values in the one spelling that programs write. It leaves nothing to doubt."""
+    if type == "timestamp" and zone != "UTC":
+        return f"cast(null as {sql_type(type)})"
+    return (
+        f"case when regexp_full_match({field}, '{_plain_pattern(type)}') then try_cast({field} as {sql_type(type)}) end"
+    )
+
+
+def read_any(field: str, type: str, readings: tuple[str, ...], format: FormatSpec) -> str:
+    """The thorough way. Text with two readings takes the first of `readings` that fits it."""
+    value = f"tidy({field})"
+    if type == "boolean":
+        return f"as_boolean({value})"
+    if ambiguity_of(type) is DAYS:
+        days = ", ".join(f"{reading}(day_part({value}))" for reading in ("plain_day", *readings))
+        tries = [f"whole_year(try_strptime({value}, {sql_literal(pattern)}))" for pattern in _patterns(format, type)]
+        tries.append(f"at_clock(coalesce({days}), {value})")
+        return f"as_{type}(coalesce({', '.join(tries)}))"
+    number = f"coalesce({', '.join(f'{reading}(signed({field}))' for reading in (*readings, 'with_exponent'))})"
+    if type == "double":
+        return f"coalesce(finite(try_cast({number} as double)) + 0, not_finite({value}))"
+    return f"try_cast(within_scale({number}, {_scale(type)}) as {sql_type(type)})"
+
+
+def _patterns(format: FormatSpec, type: str) -> list[str]:
+    patterns = [format.date_format, format.timestamp_format]
+    return [pattern for pattern in (patterns if type == "date" else reversed(patterns)) if pattern]
+
+
+def _scale(type: str) -> int:
+    return int(type.rstrip(")").partition(",")[2] or 0)
+
+
+def _plain_pattern(type: str) -> str:
+    day = r"\d{4}-\d\d-\d\d"
+    fixed = {
+        "integer": r"-?\d+",
+        "boolean": "true|false",
+        "date": day,
+        "timestamp": day + r"[ T]\d\d:\d\d:\d\d(\.\d{1,6})?Z?",
+        "double": r"\d{1,20}(\.(\d\d?|\d{4,}))?|-[1-9]\d{0,20}(\.(\d\d?|\d{4,}))?",
+    }
+    if type in fixed:
+        return fixed[type]
+    scale = _scale(type)  # three decimals are left out: 1.234 may mean 1234
+    fraction = [rf"\.\d{{1,{min(scale, 2)}}}"] * (scale > 0) + [rf"\.\d{{4,{scale}}}"] * (scale > 3)
+    return rf"-?\d+({'|'.join(['', *fraction])})"

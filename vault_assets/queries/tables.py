@@ -1,0 +1,78 @@
+"""Read a table of the vault from Python."""
+
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vault_assets.engines.warehouse import Warehouse
+from vault_assets.model.entities import Satellite, Source, Vault
+from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.load import load_vault
+from vault_assets.model.project import Project
+from vault_assets.model.sql import sql_name
+from vault_assets.model.tables import Catalogue
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_table(
+    table: str, as_of: datetime | date | str | None = None, project_dir: str | Path | None = None
+) -> "pd.DataFrame":
+    """A vault table or one of your marts. The warehouse is released before this returns.
+
+    With `as_of`, the table as it stood then: the source's rows for a current copy, each parent's row in force for a
+    satellite, the last snapshot for a PIT or bridge, and what was known for a hub, link or change list. A date means
+    its last microsecond; a time without an offset is UTC.
+    """
+    import pandas as pd
+
+    project = Project.find(project_dir)
+    with Warehouse(project).connect(lambda _: None, read_only=True) as connection:
+        if table.lower() not in (tables := connection.tables()):
+            raise VaultError(f"The warehouse has no table {table!r}{hint(table, sorted(tables))}")
+        relation, columns, condition = table, "*", "true"
+        if as_of is not None:
+            moment = f"timestamp '{_as_utc(as_of)}'"
+            relation, columns, condition = _as_of(load_vault(project.model_file), table, moment, connection.schema)
+        cursor = connection.execute(f"select {columns} from {connection.relation(relation)} where {condition}")
+        if connection.is_duckdb:
+            return cursor.df()
+        return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+
+
+def _as_utc(moment: datetime | date | str) -> datetime:
+    if isinstance(moment, str):
+        try:
+            moment = (date if len(moment) <= len("2026-01-05") else datetime).fromisoformat(moment)
+        except ValueError:
+            raise VaultError(f"as_of {moment!r} is not a date or time such as 2026-01-05 07:00") from None
+    if not isinstance(moment, datetime):
+        return datetime.combine(moment, time.max)
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def _as_of(vault: Vault, wanted: str, moment: str, schema: str) -> tuple[str, str, str]:
+    """The relation to read, its columns and the condition."""
+    table = next((table for table in Catalogue(vault) if table.name.lower() == wanted.lower()), None)
+    if not table or table.layer == "audit":
+        raise VaultError(f"{wanted} keeps no history that the vault knows of, so it cannot be read as of a time.")
+    ldts, ledts, sdts = map(sql_name, (vault.names.ldts, vault.names.ledts, vault.names.sdts))
+    columns, in_force = (
+        ", ".join(sql_name(column.name) for column in table.columns),
+        f"{ldts} <= {moment} and {moment} < {ledts}",
+    )
+    entity = table.entity
+    if isinstance(entity, Source) and table.kind == "current":
+        columns = ", ".join(sql_name(column.name) for column in table.columns if column.name != "_key")
+        return f"stg_{entity.name}_history", columns, f"{in_force} and change <> 'delete'"
+    if isinstance(entity, Satellite):
+        return f"{entity.table}_history", columns, in_force
+    if table.kind == "history":
+        return table.name, "*", in_force
+    if table.kind == "calendar":
+        return table.name, "*", f"{sdts} <= {moment}"
+    if calendar := getattr(entity, "calendar", None):
+        active = f"{sql_name(schema)}.{sql_name(calendar.table)} where {sql_name(vault.names.is_active)}"
+        return table.name, "*", f"{sdts} = (select max({sdts}) from {active} and {sdts} <= {moment})"
+    return table.name, "*", f"{ldts} <= {moment}"

@@ -1,0 +1,145 @@
+"""One business key's history across its satellites and links."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from vault_assets.engines.warehouse import Connection
+from vault_assets.model.entities import Hub, Link, Satellite, Source, Vault
+from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.sql import sql_literal, sql_name
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    table: str
+    what: str
+    files: str
+
+
+class Timeline:
+    def __init__(self, vault: Vault, connection: Connection, hub_name: str, key: Sequence[str]) -> None:
+        if not (hub := vault.hubs.get(hub_name) or vault.hubs.get(hub_name.removeprefix("hub_"))):
+            raise VaultError(f"Unknown hub {hub_name!r}{hint(hub_name, vault.hubs)}")
+        if len(key) != len(hub.key):
+            raise VaultError(f"Hub {hub.name} has {len(hub.key)} key part(s): {', '.join(hub.key)}. Give each in turn.")
+        self.vault, self.connection, self.hub, self.key = vault, connection, hub, key
+        self.ldts, self.rsrc = sql_name(vault.names.ldts), sql_name(vault.names.rsrc)
+        self.present = connection.tables()
+        fold = "upper" if hub.ignore_case else ""
+        parts = zip(hub.key, key, strict=True)
+        matches = " and ".join(
+            f"{fold}(coalesce({sql_name(part)}, '')) = {fold}({sql_literal(each.strip())})" for part, each in parts
+        )
+        self.hash_key = (
+            f"(select hk_{hub.name} from {self._table(hub.table)} where {matches} and {self.rsrc} <> 'SYSTEM')"
+        )
+
+    def events(self) -> list[Event]:
+        hub = self.hub
+        found = self._select(hub.table, f"{self.ldts}, {self.rsrc}", f"hk_{hub.name} in {self.hash_key}")
+        if not found:
+            raise VaultError(f"{hub.table} has no key {' '.join(self.key)!r}.")
+        [(first_seen, source)] = found
+        roles = [role.name for feeder, role in self.vault.roles_of(hub) if feeder.name == source]
+        carries = " or ".join(f"hk_{role} in {self.hash_key}" for role in roles)
+        files = self._files(self.vault.sources[source], carries) if roles else {}
+        events = [Event(first_seen, hub.table, "first seen", files.get(first_seen, ""))]
+        for satellite in self.vault.satellites_of(hub):
+            events += self._satellite(satellite, self.hash_key, "")
+        for link in self.vault.links.values():
+            events += self._link(link)
+        return sorted(events, key=lambda event: event.at)
+
+    def _table(self, table: str) -> str:
+        return self.connection.relation(table)
+
+    def _select(self, table: str, columns: str, condition: str) -> list[tuple[Any, ...]]:
+        if table.lower() not in self.present:
+            return []
+        return self.connection.rows(
+            f"select {columns} from {self._table(table)} where {condition} order by {self.ldts}"
+        )
+
+    def _files(self, source: Source, carries: str) -> dict[datetime, str]:
+        """By time, the files that changed a source row which carries the key, or did before."""
+        if "deliveries" not in self.present:
+            return {}
+        changes, key = self._table(source.changes_table), sql_name(source.key_column)
+        rows = self.connection.rows(f"""
+            select distinct changes.{self.ldts}, deliveries.file
+            from {changes} as changes
+            join {self._table("deliveries")} as deliveries on deliveries.delivered_at = changes._delivered_at
+            where deliveries.source = {sql_literal(source.name)} and deliveries.status = 'loaded'
+                and changes.{key} in (select {key} from {changes} where {carries})
+            order by 1, 2""")
+        return {
+            at: ", ".join(f"{source.name}/{file}" for _, file in same) for at, same in groupby(rows, lambda r: r[0])
+        }
+
+    def _satellite(self, satellite: Satellite, hash_key: str, subject: str) -> Iterator[Event]:
+        columns = [column.name for column in (*satellite.multi_active, *satellite.columns)]
+        selected = ", ".join([self.ldts, "is_deleted", *map(sql_name, columns)])
+        rows = self._select(satellite.table, selected, f"hk_{satellite.parent.name} in {hash_key}")
+        files = self._files(satellite.source, f"hk_{satellite.via} in {hash_key}") if rows else {}
+        width, was_there = len(satellite.multi_active), False
+        before: dict[Any, dict[str, Any]] = {}
+        for at, instant in groupby(rows, key=lambda row: row[0]):
+            now = {row[2 : 2 + width]: dict(zip(columns, row[2:], strict=True)) for row in instant if not row[1]}
+            if not now:
+                what = "ended" if subject else "deleted"
+            else:
+                opening = [] if before else ["returned" if was_there else "began" if subject else "added"]
+                what = ": ".join(filter(None, [*opening, "; ".join(_differences(before, now, columns[:width]))]))
+            yield Event(at, satellite.table, subject + what, files.get(at, ""))
+            before, was_there = now, True
+
+    def _link(self, link: Link) -> Iterator[Event]:
+        own = " or ".join(f"link.hk_{role} in {self.hash_key}" for role, hub in link.members.items() if hub is self.hub)
+        if not own or link.table.lower() not in self.present:
+            return
+        members: list[tuple[str, Hub]] = list(link.members.items())
+        joins = " ".join(
+            f"join {self._table(hub.table)} as hub_{role} on hub_{role}.hk_{hub.name} = link.hk_{role}"
+            for role, hub in members
+        )
+        labels = [f"concat_ws('/', {', '.join(f'hub_{role}.{sql_name(p)}' for p in hub.key)})" for role, hub in members]
+        held = [f"link.{sql_name(column.name)}" for column in link.columns]
+        is_duckdb = self.connection.is_duckdb or self.vault.hash == "md5"
+        as_text = "cast({} as varchar)" if is_duckdb else "to_hex({})"
+        selected = [as_text.format(f"link.hk_{link.name}"), f"link.{self.ldts}", f"link.{self.rsrc}", *labels, *held]
+        query = f"select {', '.join(selected)} from {self._table(link.table)} as link {joins} where {own} order by 2"
+        for key, at, source, *values in self.connection.rows(query):
+            named = zip([*link.members, *(column.name for column in link.columns)], values, strict=True)
+            subject = ", ".join(f"{label} {value}" for label, value in named if value not in (None, ""))
+            is_this = f"{as_text.format(f'hk_{link.name}')} = {sql_literal(key)}"
+            hash_key = f"(select hk_{link.name} from {self._table(link.table)} where {is_this})"
+            if not (satellites := self.vault.satellites_of(link)) and source in self.vault.sources:
+                files = self._files(self.vault.sources[source], f"hk_{link.name} in {hash_key}")
+                yield Event(at, link.table, subject, files.get(at, ""))
+            for satellite in satellites:
+                yield from self._satellite(satellite, hash_key, f"{subject}: ")
+
+
+def _differences(
+    before: dict[Any, dict[str, Any]], now: dict[Any, dict[str, Any]], sub_key: list[str]
+) -> Iterator[str]:
+    for member in now | before:
+        old, new = before.get(member), now.get(member)
+        label = "".join(f"[{column} {_shown(value)}] " for column, value in zip(sub_key, member, strict=True))
+        if new is None:
+            yield f"{label}removed"
+        elif old is None:
+            yield label + ", ".join(
+                f"{column} {_shown(value)}" for column, value in new.items() if column not in sub_key
+            )
+        elif old != new:
+            changed = (column for column in new if old[column] != new[column])
+            yield label + ", ".join(f"{column} {_shown(old[column])} -> {_shown(new[column])}" for column in changed)
+
+
+def _shown(value: Any) -> str:
+    return "NULL" if value is None else repr(value) if isinstance(value, str) else str(value)

@@ -1,0 +1,125 @@
+"""Write the findings as a commented vault.yml."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from itertools import pairwise
+from statistics import median
+
+from vault_assets.model.sources import fold_header
+from vault_assets.suggest.keys import Shape
+from vault_assets.suggest.profile import Field, identifier
+from vault_assets.suggest.relations import DraftHub, Relations
+
+FAST = 0.1
+"""A column that changes for this share of the keys from one delivery to the next gets a satellite of its own kind."""
+
+
+def write_draft(shapes: Sequence[Shape], relations: Relations, notes: Sequence[str]) -> str:
+    hubs = list(dict.fromkeys(relations.hubs.values()))
+    satellites: dict[DraftHub, list[str]] = {hub: [] for hub in hubs}
+    every, calendar = _calendar(shapes)
+    sections = {
+        "sources": [line for shape in shapes for line in _source(shape, relations)],
+        "hubs": [f"{hub.name}: {{key: {_names(hub.owners[0].key)}}}" for hub in hubs],
+        "links": list(_links(shapes, relations)),
+        "satellites": list(_satellites(shapes, relations, satellites)),
+        "snapshots": [calendar],
+        "pits": [
+            f"{hub.name}: {{parent: {hub.name}, snapshots: {every}, satellites: [{', '.join(names)}]}}"
+            for hub, names in satellites.items()
+        ],
+    }
+    lines = ["# yaml-language-server: $schema=vault.schema.json"]
+    lines += ["# Drafted from the landing files. The comments give the evidence; check each key and kind."]
+    lines += [_comment("", note).lstrip() for note in notes]
+    for section, entries in sections.items():
+        lines += ["", f"{section}:", *(f"  {entry}" for entry in entries)] if entries else []
+    return "\n".join(lines) + "\n"
+
+
+def _comment(line: str, comment: str) -> str:
+    printable = "".join(character if character.isprintable() else "?" for character in comment)
+    return f"{line} # {printable}" if comment else line
+
+
+def _quoted(value: str) -> str:
+    return json.dumps(value, ensure_ascii=not value.isprintable())
+
+
+def _names(fields: Iterable[Field]) -> str:
+    return f"[{', '.join(each.name for each in fields)}]"
+
+
+def _source(shape: Shape, relations: Relations) -> Iterator[str]:
+    profile = shape.profile
+    yield _comment(f"{profile.name}:", f"{profile.files} file(s) in {len(profile.times)} delivery(ies)")
+    yield _comment(f"  kind: {shape.kind}", shape.kind_evidence)
+    yield _comment(f"  key: {_names(shape.key)}", shape.key_evidence)
+    if shape.time:
+        yield f"  time: {shape.time.name}"
+    if shape.deleted_when:
+        yield f"  deleted_when: {{column: {shape.deleted_when[0].name}, values: [{', '.join(shape.deleted_when[1])}]}}"
+    if profile.format:
+        settings = ", ".join(f"{key}: {_quoted(value)}" for key, value in profile.format.items())
+        yield _comment(f"  format: {{{settings}}}", "shown by the values that have only one reading")
+    yield "  columns:"
+    for each in profile.fields:
+        type = _quoted(each.guess.type) if "," in each.guess.type else each.guess.type
+        options = [f"header: {_quoted(each.header)}"] * (fold_header(each.header) != each.name)
+        options += ["optional: true"] * (each.files < profile.files)
+        spec = f"{{type: {type}, {', '.join(options)}}}" if options else type
+        yield _comment(f"    {each.name}: {spec}", each.guess.evidence)
+    yield "  hubs:"
+    yield f"    {relations.hubs[shape].name}: {_names(shape.key)}"
+    for reference in relations.references[shape]:
+        columns = _names([reference.column])
+        role = columns if reference.role == reference.hub.name else f"{{hub: {reference.hub.name}, columns: {columns}}}"
+        yield _comment(f"    {reference.role}: {role}", reference.evidence)
+
+
+def _links(shapes: Sequence[Shape], relations: Relations) -> Iterator[str]:
+    feeders: dict[tuple[str, str, str], list[str]] = {}
+    for shape in shapes:
+        for reference in relations.references[shape]:
+            ends = relations.hubs[shape].name, reference.role, reference.hub.name
+            feeders.setdefault(ends, []).append(shape.profile.name)
+    taken = {name for ends in feeders for name in ends} | {hub.name for hub in relations.hubs.values()}
+    for (own, role, _), sources in feeders.items():
+        taken.add(name := identifier(f"{own}_{role}", taken))
+        yield f"{name}: {{between: [{own}, {role}], sources: [{', '.join(sources)}], effectivity: true}}"
+
+
+def _satellites(shapes: Sequence[Shape], relations: Relations, by_hub: dict[DraftHub, list[str]]) -> Iterator[str]:
+    taken: set[str] = set()
+    for shape in shapes:
+        hub, source = relations.hubs[shape], shape.profile.name
+        described = [
+            shape.time,
+            *(shape.deleted_when or ())[:1],
+            *(each.column for each in relations.references[shape]),
+        ]
+        rates = {each: rate for each, rate in shape.change_rates.items() if each not in described}
+        fast = [each for each, rate in rates.items() if rate >= FAST]
+        slow = [each for each in rates if each not in fast]
+        for suffix, fields in ({"_slow": slow, "_fast": fast} if fast and slow else {"": fast + slow}).items():
+            taken.add(name := identifier(re.sub("_history$", "_past", source) + suffix, taken))
+            by_hub[hub].append(name)
+            most = max((rates[each] for each in fields), default=0)
+            evidence = f"up to {most:.0%} of the keys change in a delivery" if most else ""
+            yield _comment(f"{name}: {{parent: {hub.name}, source: {source}, columns: {_names(fields)}}}", evidence)
+
+
+def _calendar(shapes: Sequence[Shape]) -> tuple[str, str]:
+    """The snapshot set's name and line."""
+    gaps = [median(b - a for a, b in pairwise(times)) for shape in shapes if len(times := shape.profile.times) > 1]  # type: ignore[type-var]
+    gap = min(gaps, default=timedelta(days=1))
+    name, every, keep = "daily", "day", ", keep: {daily: 3 months, monthly: forever}"
+    if gap >= timedelta(days=28):
+        name, every, keep = "monthly", "month", ""
+    elif gap >= timedelta(days=7):
+        name, every, keep = "weekly", "week", ""
+    start = min(shape.profile.times[0] for shape in shapes)
+    evidence = f"deliveries come about every {gap / timedelta(days=1):.2g} day(s)" if gaps else ""
+    return name, _comment(f"{name}: {{every: {every}, start: {start:%F}{keep}}}", evidence)

@@ -1,0 +1,61 @@
+"""One source, taken in without dbt: quick enough to give each case a vault of its own."""
+
+from datetime import UTC, datetime
+
+import duckdb
+
+from vault_assets.intake.intake import Intake
+from vault_assets.intake.scratch import parquet, scratch_db
+from vault_assets.model.load import load_vault
+from vault_assets_tests.harness import Sandbox
+
+
+class Inbox:
+    def __init__(self, folder, columns="id: text, value: text", kind="snapshot", key="id", settings=""):
+        model = f"sources:\n  s: {{kind: {kind}, key: [{key}], columns: {{{columns}}}, {settings}}}\n"
+        self.vault = Sandbox(folder, model)
+        self.project = self.vault.project
+
+    @property
+    def intake(self):
+        return Intake(self.project, load_vault(self.project.model_file).sources["s"])
+
+    def drop(self, name, content, **options):
+        return self.vault.drop(f"s/{name}", content.encode() if isinstance(content, str) else content, **options)
+
+    def take(self, files=None, thorough=True):
+        for name, content in (files or {}).items():
+            self.drop(name, content)
+        with scratch_db() as scratch:
+            self.summary, self.details = self.intake.take_in(scratch, print, thorough=thorough)
+        return self
+
+    def look(self, now=None):
+        return self.intake.look(now or datetime.now(UTC))
+
+    def decide(self, action, name):
+        self.vault.decide(action, name)
+        return self.take()
+
+    @property
+    def statuses(self):
+        return [(file.file, file.status) for file in self.details.files]
+
+    @property
+    def problem(self):
+        return "\n".join(self.summary.problems("s"))
+
+    def rows(self, columns="columns('^[^_]')"):
+        """The rows that dbt would read."""
+        files = list(self.project.typed.glob("rows/s/*/*.parquet"))
+        good = "not _is_rejected" if self.intake.source.kind == "snapshot" else "true"
+        return (
+            duckdb.sql(f"select {columns} from {parquet(files)} where {good} order by _delivered_at").fetchall()
+            if files
+            else []
+        )
+
+    def rejects(self):
+        return duckdb.sql(
+            f"select line, reason, text from {parquet([self.project.typed / 'rejects/s.parquet'])}"
+        ).fetchall()

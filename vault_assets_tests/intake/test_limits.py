@@ -1,0 +1,51 @@
+"""Input past a limit is refused, in a process whose memory and processor time are capped."""
+
+import gzip
+import resource
+import subprocess
+import sys
+
+from openpyxl import Workbook
+
+from vault_assets_tests.harness import REPOSITORY
+from vault_assets_tests.intake.inbox import Inbox
+
+TAKE_IN = """
+import sys
+from pathlib import Path
+from vault_assets_tests.intake.inbox import Inbox
+print(Inbox(Path(sys.argv[1]), kind="changes").take().problem)
+"""
+
+
+def cap():
+    resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+    resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
+
+
+def test_files_past_the_limits_are_held(tmp_path):
+    inbox = Inbox(tmp_path, kind="changes")
+    inbox.drop("line.csv", "id,value\n1," + "x" * 3_000_000)
+    inbox.drop("late_line.csv", "id,value\n" + "1,x\n" * 50 + "1," + "x" * 40_000_000)
+    inbox.drop("columns.csv", "id,value," + ",".join(f"c{n}" for n in range(6000)))
+    inbox.drop("bomb.csv.gz", gzip.compress(b"id,value\n") + gzip.compress(b"1,x\n" * 10**7) * 250)
+    inbox.drop("deep.jsonl", '{"id": ' + "[" * 500_000)
+    book = Workbook()
+    book.active.append(["id", "value"])
+    book.active["GA1000000"] = "far"
+    book.save(inbox.drop("far.xlsx", ""))
+
+    done = subprocess.run(
+        [sys.executable, "-c", TAKE_IN, tmp_path], cwd=REPOSITORY, preexec_fn=cap, capture_output=True, text=True
+    )
+    held = dict(
+        line.removeprefix("s/").split(" is held: ") for line in done.stdout.splitlines() if " is held: " in line
+    )
+    assert held == {
+        "line.csv": "line 2: the line is longer than the limit of 2,000,000 bytes",
+        "late_line.csv": "line 52: the line is longer than the limit of 2,000,000 bytes",
+        "columns.csv": "it has more than the limit of 5,000 columns",
+        "bomb.csv.gz": "it unpacks to more than the limit of 200 times its size",
+        "deep.jsonl": "line 1: not one whole JSON object; is the file cut off, or not JSON Lines?",
+        "far.xlsx": "line 1000000: the sheet spans more than the limit of 50,000,000 cells",
+    }, done.stderr
