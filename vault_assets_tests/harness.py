@@ -9,6 +9,7 @@ import textwrap
 import time
 import uuid
 from collections import Counter
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from unittest.mock import patch
@@ -18,8 +19,8 @@ import pytest
 
 from vault_assets import build_definitions
 from vault_assets.codegen.scaffold import scaffold
-from vault_assets.engines.warehouse import Warehouse
-from vault_assets.intake import decisions
+from vault_assets.engines import ask_dbt_for_target, engine_for
+from vault_assets.intake.decisions import Decisions
 from vault_assets.model.load import load_vault
 from vault_assets.model.tables import Catalogue
 
@@ -139,12 +140,19 @@ class Sandbox:
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(arguments, cwd=self.folder, env=os.environ | self.environment, **output | options)
 
-    def decide(self, action, path):
+    def decide(self, action, *arguments, **options):
         with self.active():
-            return getattr(decisions, action)(self.project, load_vault(self.project.model_file), path, None, print)
+            return getattr(Decisions(self.project, load_vault(self.project.model_file), print), action)(
+                *arguments, **options
+            )
+
+    @contextmanager
+    def connection(self):
+        with self.active(), engine_for(self.project, ask_dbt_for_target(self.project)).connect(print) as connection:
+            yield connection
 
     def rows(self, sql):
-        with self.active(), Warehouse(self.project).connect(print) as connection:
+        with self.connection() as connection:
             return connection.rows(sql)
 
     def column(self, sql):
@@ -157,7 +165,7 @@ class Sandbox:
     def tables(self, *marts):
         """Every table and view of the model but the audit tables, as bags of rows."""
         names = [table.name for table in Catalogue(load_vault(self.project.model_file)) if table.layer != "audit"]
-        with self.active(), Warehouse(self.project).connect(print) as connection:
+        with self.connection() as connection:
             return {name: Counter(connection.rows(f"select * from {name}")) for name in (*names, *marts)}
 
 

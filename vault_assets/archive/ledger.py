@@ -1,15 +1,34 @@
-"""The ledger: what arrived for one source, and what people decided about it. It is only ever added to."""
+"""The ledger of one source: what arrived, what the review made of it, and what people decided."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Literal
-from zoneinfo import ZoneInfo
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
+
+FORMAT = 2
 
 
 class Record(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+
+class Copy(Record):
+    """An object under files/."""
+
+    sha256: str
+    """Of the stored bytes; also the object's name."""
+    is_compressed: bool = False
+    base: str | None = None
+    """The compressed object from which this one holds only the difference."""
+    starts: list[int] = []
+    """Where the prefix of each of its frames starts in the base."""
+    is_stripped: bool = False
+    """Whether an erasure has left only the file's other rows, as Parquet."""
+
+    @property
+    def objects(self) -> list[str]:
+        return [self.sha256, *filter(None, [self.base])]
 
 
 class Entry(Record):
@@ -21,24 +40,85 @@ class Entry(Record):
     file: str
     sha256: str
     size: int
-    time: datetime
-    """The delivery's time. It has no offset if the path gave none: the source's zone then applies."""
+    stored: Copy
     received_at: datetime
+    time: datetime | None = None
+    """The delivery's time. It has no offset if the path gave none: the source's zone then applies."""
+    is_dated: bool = True
+    """False if the time is only the file's modification time."""
+    unclear: str | None = None
+    """Why the path gives no time."""
+    modified: datetime | None = None
+    unpacked_sha256: str | None = None
+    """Of a .gz or .zst file."""
+    corrects: str | None = None
+    """The path of the file that this one stands in for, where that was moved or compressed."""
+    replaces: list[int] = []
+    """Held entries that this one puts right."""
+    copy_of: int | None = None
+    """An entry with the same content, if this undated file may be a mere copy of it."""
+    is_history: bool = False
+    """Whether it is the read of the source's `history`."""
+    whole_of: str | None = None
+    """A marker's folder, of which the entries of this batch and time are all the files, whatever came before."""
 
-    def delivered_at(self, zone: str) -> datetime:
-        return (self.time if self.time.tzinfo else self.time.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
+    @property
+    def content(self) -> str:
+        return self.unpacked_sha256 or self.sha256
+
+    @property
+    def slot(self) -> str:
+        """Within a delivery, a later entry takes the place of an earlier one with the same slot."""
+        return self.corrects or self.file
+
+
+class Move(Record):
+    """An archived content that was seen under another path."""
+
+    file: str
+    sha256: str
+    entry: int
 
 
 class Decision(Record):
-    action: Literal["accept", "withdraw"]
+    action: Literal["accept", "withdraw", "restore", "date"]
     entry: int
     at: datetime
+    time: datetime | None = None
+    """The delivery's time, as `date` gives it."""
+
+
+class Verdict(Record):
+    status: Literal["loaded", "held", "ignored"]
+    entries: list[int]
+    at: datetime
+    cause: str | None = None
+
+
+class Reading(Record):
+    """The source's settings, under which its loaded deliveries are read from this time on."""
+
+    at: datetime
+    settings: dict[str, Any] | None
+    """None once a person has confirmed that the source is gone."""
+    tables: list[str] = []
+    """The hubs, links and satellites that the source feeds."""
 
 
 class Ledger(Record):
-    format: int = 1
+    """The lists are only ever added to."""
+
+    format: int = FORMAT
     entries: list[Entry] = []
+    moves: list[Move] = []
     decisions: list[Decision] = []
+    verdicts: list[Verdict] = []
+    readings: list[Reading] = []
+    markers: dict[str, float] = {}
+    """The modification time of each marker file, when it was last seen."""
+
+    def entry(self, number: int) -> Entry:
+        return self.entries[number - 1]
 
     def latest(self) -> dict[str, Entry]:
         return {entry.file: entry for entry in self.entries}
@@ -46,14 +126,34 @@ class Ledger(Record):
     def next_batch(self) -> int:
         return self.entries[-1].batch + 1 if self.entries else 1
 
-    def add(self, files: Mapping[str, tuple[str, int]], time: datetime, batch: int, now: datetime) -> None:
-        """Enter one delivery's files, each with its checksum and size."""
-        for file, (sha256, size) in files.items():
-            number = len(self.entries) + 1
-            entry = Entry(number=number, batch=batch, file=file, sha256=sha256, size=size, time=time, received_at=now)
-            self.entries.append(entry)
+    def add(self, **fields: Any) -> Entry:
+        self.entries.append(Entry(number=len(self.entries) + 1, received_at=datetime.now(UTC), **fields))
+        return self.entries[-1]
 
-    def decided(self, action: str) -> set[int]:
-        """The entries on which the last word was this action."""
-        last = {decision.entry: decision.action for decision in self.decisions}
-        return {entry for entry, taken in last.items() if taken == action}
+    def decide(self, action: Any, entries: Iterable[int], time: datetime | None = None) -> None:
+        now = datetime.now(UTC)
+        self.decisions += [Decision(action=action, entry=entry, at=now, time=time) for entry in entries]
+
+    def judge(self, status: Any, entries: Iterable[int], cause: str | None = None) -> None:
+        self.verdicts.append(Verdict(status=status, entries=list(entries), at=datetime.now(UTC), cause=cause))
+
+    def withdrawn(self) -> set[int]:
+        last = {each.entry: each.action for each in self.decisions if each.action in ("withdraw", "restore")}
+        return {entry for entry, action in last.items() if action == "withdraw"}
+
+    def accepted(self) -> set[int]:
+        return {each.entry for each in self.decisions if each.action == "accept"}
+
+    def given_times(self) -> dict[int, datetime]:
+        return {each.entry: each.time for each in self.decisions if each.time}
+
+    def last_verdicts(self) -> dict[int, Verdict]:
+        """By entry. One that a person gave another time is a new delivery, so its earlier verdicts do not count."""
+        dated_at = {each.entry: each.at for each in self.decisions if each.time}
+        last = {entry: verdict for verdict in self.verdicts for entry in verdict.entries}
+        return {entry: verdict for entry, verdict in last.items() if verdict.at >= dated_at.get(entry, verdict.at)}
+
+    def version(self) -> list[object]:
+        """Changes with everything that the review depends on."""
+        lists = (self.entries, self.decisions, self.verdicts, self.readings)
+        return [self.format, *((len(records), records and records[-1].model_dump()) for records in lists)]

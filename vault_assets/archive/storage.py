@@ -3,8 +3,10 @@
 import hashlib
 import os
 import shutil
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -12,7 +14,7 @@ import fsspec
 
 from vault_assets.model.errors import VaultError
 
-_CHUNK = 1 << 20
+CHUNK_BYTES = 1 << 20
 
 
 class Stat(NamedTuple):
@@ -20,13 +22,15 @@ class Stat(NamedTuple):
     modified: float
     changed: float
     """Moves on every write, even one that puts the modification time back."""
+    etag: str = ""
+    """Object stores keep whole seconds, so this tells two writes in one second apart."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the path's place when the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.tmp")
     try:
         yield draft
         with draft.open("rb+") as written:
@@ -41,17 +45,28 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
+@contextmanager
+def _reporting(url: str) -> Iterator[None]:
+    """Each store's library has errors of its own. A missing file stays a FileNotFoundError."""
+    try:
+        yield
+    except (FileNotFoundError, VaultError):
+        raise
+    except Exception as error:
+        raise VaultError(f"{url} cannot be reached: {str(error).partition(chr(10))[0]}") from None
+
+
 class Folder:
+    """A local folder, or one at an fsspec URL."""
+
     def __init__(self, url: str) -> None:
         self.url = url.rstrip("/")
         self.is_local = "://" not in url or url.startswith("file://")
         if self.is_local:
             self.fs, self.root = fsspec.filesystem("file"), Path(url.removeprefix("file://")).absolute().as_posix()
             return
-        try:
+        with self._remote():
             self.fs, self.root = fsspec.url_to_fs(self.url, use_listings_cache=False)
-        except (ImportError, ValueError) as error:
-            raise VaultError(f"{url.partition('://')[0]}:// cannot be opened: {error}") from None
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(f"{self.url}/{name}")
@@ -63,21 +78,30 @@ class Folder:
         """Every file below, by its relative path."""
         if self.is_local:
             return dict(_walk(self.root, "", ()))
-        found = self.fs.find(self.root, detail=True)
+        with self._remote():
+            found = self.fs.find(self.root, detail=True)
         return {path[len(self.root) + 1 :]: _remote_stat(info) for path, info in found.items() if path[-1] != "/"}
 
     def top(self) -> list[str]:
         """The names directly in the folder. Those of folders end with a slash."""
         if self.is_local:
             return [entry.name + "/" * entry.is_dir() for entry in os.scandir(self.root)]
-        found = {each["name"][len(self.root) + 1 :].rstrip("/"): each for each in self.fs.ls(self.root, detail=True)}
+        with self._remote():
+            listed = self.fs.ls(self.root, detail=True)
+        found = {each["name"][len(self.root) + 1 :].rstrip("/"): each for each in listed}
         return [name + "/" * (each["type"] == "directory") for name, each in found.items() if name]
 
     def exists(self, name: str) -> bool:
-        return bool(self.fs.exists(self.path(name)))
+        with self._remote():
+            return bool(self.fs.exists(self.path(name)))
+
+    def size(self, name: str) -> int:
+        with self._remote():
+            return int(self.fs.size(self.path(name)))
 
     def open(self, name: str) -> IO[bytes]:
-        return self.fs.open(self.path(name), "rb")  # type: ignore[no-any-return]
+        with self._remote():
+            return self.fs.open(self.path(name), "rb")  # type: ignore[no-any-return]
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -86,24 +110,21 @@ class Folder:
         except FileNotFoundError:
             return None
 
-    def checksum(self, name: str, copy: IO[bytes] | None = None) -> str:
-        digest = hashlib.sha256()
+    def checksum(self, name: str) -> str:
         with self.open(name) as file:
-            while chunk := file.read(_CHUNK):
-                digest.update(chunk)
-                if copy:
-                    copy.write(chunk)
-        return digest.hexdigest()
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
     def write(self, name: str, text: str) -> None:
         if self.is_local:
             write_text(Path(self.path(name)), text)
         else:
-            self.fs.pipe_file(self.path(name), text.encode())
+            with self._remote():
+                self.fs.pipe_file(self.path(name), text.encode())
 
     def store(self, local: Path, name: str, *, move: bool = False) -> None:
         if not self.is_local:
-            self.fs.put_file(str(local), self.path(name))
+            with self._remote():
+                self.fs.put_file(str(local), self.path(name))
             return
         with replacing(Path(self.path(name))) as draft:
             (shutil.move if move else shutil.copyfile)(local, draft)
@@ -112,11 +133,29 @@ class Folder:
         """A local path with the file's bytes."""
         if self.is_local:
             return Path(self.path(name))
-        self.fs.get_file(self.path(name), str(scratch / "fetched"))
+        with self._remote():
+            self.fs.get_file(self.path(name), str(scratch / "fetched"))
         return scratch / "fetched"
 
     def remove(self, name: str) -> None:
-        self.fs.rm_file(self.path(name))
+        with self._remote():
+            self.fs.rm_file(self.path(name))
+
+    def move_to(self, other: "Folder", last: str) -> None:
+        """An object store has no rename. There, `last` is the last file to be copied and the last to be removed."""
+        if self.is_local and not Path(other.root).exists():
+            Path(self.root).rename(other.root)
+            return
+        names = sorted(self.files(), key=lambda name: name == last)
+        with self._remote():
+            for name in names if not other.exists(last) else ():
+                self.fs.makedirs(other.path(name).rpartition("/")[0], exist_ok=True)
+                self.fs.cp_file(self.path(name), other.path(name))
+        for name in names:
+            self.remove(name)
+
+    def _remote(self) -> AbstractContextManager[None]:
+        return nullcontext() if self.is_local else _reporting(self.url)
 
 
 def _walk(folder: str, prefix: str, above: tuple[int, ...]) -> Iterator[tuple[str, Stat]]:
@@ -137,8 +176,10 @@ def _walk(folder: str, prefix: str, above: tuple[int, ...]) -> Iterator[tuple[st
 
 
 def _remote_stat(info: dict[str, Any]) -> Stat:
-    """Object stores keep whole seconds, so the ETag tells two writes in one second apart."""
-    moment = info.get("LastModified") or info.get("mtime") or info.get("created") or 0
+    """Each store has its own names for the time and the ETag. A time of 0 means that it gives none."""
+    plain = {key.lower().replace("_", ""): value for key, value in info.items()}
+    moment = next(filter(None, map(plain.get, ("lastmodified", "mtime", "updated", "modified", "created"))), 0)
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment)
     modified = moment if isinstance(moment, int | float) else moment.timestamp()
-    etag = hashlib.sha256(str(info.get("ETag")).encode()).digest()
-    return Stat(info["size"], modified, modified + int.from_bytes(etag[:3]) / 2**24)
+    return Stat(info["size"], modified, modified, str(plain.get("etag", "")))

@@ -1,30 +1,79 @@
-"""The archive of one source: every delivered file as received, and the ledger."""
+"""The archive of one source: the bytes of every delivered file, and the ledger."""
 
+import hashlib
 import json
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
+from typing import IO
+
+from backports import zstd
 
 from vault_assets.archive.checksums import Checksums
-from vault_assets.archive.ledger import Entry, Ledger
-from vault_assets.archive.storage import Folder
+from vault_assets.archive.ledger import FORMAT, Copy, Ledger
+from vault_assets.archive.migration import from_format_1
+from vault_assets.archive.packing import SEGMENT_BYTES, pack, pack_difference, unpack_difference
+from vault_assets.archive.storage import CHUNK_BYTES, Folder
+from vault_assets.archive.writer import Writer
 from vault_assets.model.errors import VaultError
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
 
-FORMAT = 1
 _LEDGER = "ledger.json"
+_LEAST_BYTES_FOR_A_DIFFERENCE = 1 << 16
+_MOST_OF_A_DIFFERENCE = 0.25
+"""Of its base's stored size. Differences grow from day to day, so beyond this the file becomes the next base."""
+_COMPRESSED_ALREADY = (".gz", ".zst", ".parquet", ".pq", ".xlsx", ".xlsm", ".ods")
 
 
 class ArchiveError(VaultError):
     """The archive cannot be trusted, so no table may be touched."""
 
 
+def archived_sources(project: Project) -> list[str]:
+    try:
+        return sorted(name[:-1] for name in Folder(project.archive_url).top() if name.endswith("/"))
+    except FileNotFoundError:
+        return []
+
+
 class Archive:
-    def __init__(self, project: Project, source: str) -> None:
-        self.source = source
-        self.folder = Folder(project.archive_url) / source
-        self.files = self.folder / "files"
-        self.memory = project.cache / "sources" / source / "archive.json"
+    def __init__(self, project: Project, source: str, renamed_from: str | None = None) -> None:
+        self.project, self.source, self.renamed_from = project, source, renamed_from
+        self.root, self.writer = Folder(project.archive_url), Writer(project)
+        self.written: set[str] = set()
+
+    @cached_property
+    def folder(self) -> Folder:
+        """The earlier name's, until `carry_over` has moved it."""
+        own = self.root / self.source
+        return self.root / self.renamed_from if self.renamed_from and self._has_only_earlier_name() else own
+
+    @cached_property
+    def files(self) -> Folder:
+        return self.folder / "files"
+
+    def _has_only_earlier_name(self) -> bool:
+        return self.root.exists(f"{self.renamed_from}/{_LEDGER}") and not self.root.exists(f"{self.source}/{_LEDGER}")
+
+    def exists(self) -> bool:
+        return self.folder.exists(_LEDGER)
+
+    def carry_over(self) -> None:
+        """Move the earlier name's archive to this one. A move that was cut short goes on."""
+        if not (self.renamed_from and self.writer.is_this_vault and self.root.exists(f"{self.renamed_from}/{_LEDGER}")):
+            return
+        earlier, own = self.root / self.renamed_from, self.root / self.source
+        if own.read(_LEDGER) not in (None, earlier.read(_LEDGER)):
+            raise VaultError(
+                f"{self.source} has an archive of its own, and cannot carry on that of {self.renamed_from} too. "
+                "Remove its `renamed_from`."
+            )
+        earlier.move_to(own, last=_LEDGER)
+        self.folder, self.files = own, own / "files"
 
     def damaged(self, cause: str) -> ArchiveError:
         return ArchiveError(f"The archive at {self.folder.url} is damaged: {cause}. Restore it from your backup.")
@@ -44,29 +93,91 @@ class Archive:
                 )
             if document.pop("checksum") != fingerprint(document):
                 raise self.damaged(f"{_LEDGER} does not match its checksum")
-            return Ledger.model_validate(document)
+            return Ledger.model_validate(from_format_1(document) if document["format"] == 1 else document)
         except (ValueError, KeyError, TypeError):
             raise self.damaged(f"{_LEDGER} cannot be read") from None
 
     def commit(self, ledger: Ledger) -> None:
-        document = ledger.model_dump(mode="json")
-        self.folder.write(_LEDGER, json.dumps(document | {"checksum": fingerprint(document)}, indent=1))
+        assert ledger.format == FORMAT
+        self.writer.claim()
+        document = {"format": FORMAT} | ledger.model_dump(mode="json", exclude_defaults=True)
+        self.folder.write(_LEDGER, json.dumps(document | {"checksum": fingerprint(document)}))
+        if self.written:  # these were hashed on their way in, and need no second reading
+            checksums, present = self._checksums(), self.files.files()
+            for name in self.written & present.keys():
+                checksums.note(name, present[name], [name])
+            checksums.save(present)
+            self.written.clear()
 
-    def keep(self, copy: Path, sha256: str) -> None:
-        """Move a file in. It counts once a committed ledger names it."""
-        if self.folder.read(_LEDGER) is None:
+    def keep(self, content: IO[bytes], name: str, scratch: Path, like: Copy | None = None) -> tuple[Copy, str]:
+        """Store a file's bytes, and give their checksum too. They count once a committed ledger names them.
+
+        `like` is the copy of an earlier file that may have mostly the same bytes.
+        """
+        if not self.exists():
             self.commit(Ledger())
-        self.files.store(copy, sha256, move=True)
+        arrived, draft, original = scratch / "arrived", scratch / "copy", hashlib.sha256()
+        with arrived.open("wb") as file:
+            while chunk := content.read(CHUNK_BYTES):
+                original.update(chunk)
+                file.write(chunk)
+        if name.lower().endswith(_COMPRESSED_ALREADY):
+            copy, draft = Copy(sha256=original.hexdigest()), arrived
+        else:
+            copy = self._pack(arrived, draft, like)
+            arrived.rename(self._unpacked(copy, scratch))  # it is about to be read
+        self.files.store(draft, copy.sha256, move=True)
+        self.written.add(copy.sha256)
+        return copy, original.hexdigest()
 
-    def fetch(self, entry: Entry, scratch: Path) -> Path:
-        return self.files.fetch(entry.sha256, scratch)
+    def _pack(self, path: Path, draft: Path, like: Copy | None) -> Copy:
+        def segments() -> Iterator[bytes]:
+            with path.open("rb") as file:
+                yield from iter(lambda: file.read(SEGMENT_BYTES), b"")
 
-    def trust(self, written: Iterable[str]) -> None:
-        """Spare files that were hashed on their way in a second reading."""
-        checksums, present = Checksums(self.files, self.memory), self.files.files()
-        for sha256 in written:
-            checksums.note(sha256, present[sha256], sha256)
-        checksums.save(present)
+        base, starts = like and like.is_compressed and (like.base or like.sha256), None
+        if base and path.stat().st_size >= _LEAST_BYTES_FOR_A_DIFFERENCE:
+            with self._opened_base(base, path.parent) as content, draft.open("wb") as file:
+                most = _MOST_OF_A_DIFFERENCE * self.files.size(base) / len(content) if content else 0
+                starts = content and pack_difference(segments(), content, file, most)
+        if not starts:
+            with draft.open("wb") as file:
+                pack(segments(), file)
+        stored = Folder(str(draft.parent)).checksum(draft.name)
+        return Copy(sha256=stored, is_compressed=True, base=base if base and starts else None, starts=starts or [])
+
+    def fetch(self, copy: Copy, scratch: Path) -> Path:
+        """A local path with the bytes that were kept. It lasts until the next call."""
+        if not copy.is_compressed:
+            return self.files.fetch(copy.sha256, scratch)
+        if not (path := self._unpacked(copy, scratch)).exists():
+            with self.files.open(copy.sha256) as stored, (draft := scratch / f"{copy.sha256}.part").open("wb") as file:
+                if copy.base:
+                    with self._opened_base(copy.base, scratch) as base:
+                        assert base
+                        unpack_difference(stored, base, copy.starts, file)
+                else:
+                    shutil.copyfileobj(zstd.open(stored), file, CHUNK_BYTES)
+            draft.rename(path)
+        return path
+
+    @contextmanager
+    def _opened_base(self, name: str, scratch: Path) -> Iterator[mmap | None]:
+        with self.fetch(Copy(sha256=name, is_compressed=True), scratch).open("rb") as file:
+            with mmap(file.fileno(), 0, access=ACCESS_READ) if file.peek(1) else nullcontext() as content:
+                yield content
+
+    def _unpacked(self, copy: Copy, scratch: Path) -> Path:
+        """Where the scratch folder holds it. It has room for one file and its base."""
+        for other in scratch.glob("*.bytes"):
+            if other.stem not in (copy.sha256, copy.base):
+                other.unlink()
+        return scratch / f"{copy.sha256}.bytes"
+
+    def remove_unused(self, ledger: Ledger) -> None:
+        """Remove the objects that the ledger does not name, such as those that a killed run left."""
+        for name in self.files.files().keys() - {name for entry in ledger.entries for name in entry.stored.objects}:
+            self.files.remove(name)
 
     def verify(self, loaded: Iterable[tuple[int, str]] = ()) -> None:
         """Check that every file is whole, and that the ledger has each entry that the warehouse was loaded from."""
@@ -77,10 +188,13 @@ class Archive:
                 f"{self.folder.url} lacks. Restore the archive from your backup. To start afresh from the landing "
                 "files instead, delete the warehouse."
             )
-        checksums, present = Checksums(self.files, self.memory), self.files.files()
-        for entry in entries:
-            if entry.sha256 not in present:
-                raise self.damaged(f"files/{entry.sha256}, the copy of {entry.file!r}, is missing")
-            if checksums.of(entry.sha256, present[entry.sha256]) != entry.sha256:
-                raise self.damaged(f"files/{entry.sha256}, the copy of {entry.file!r}, has changed")
+        checksums, present = self._checksums(), self.files.files()
+        for entry, name in ((entry, name) for entry in entries for name in entry.stored.objects):
+            if name not in present:
+                raise self.damaged(f"files/{name}, the copy of {entry.file!r}, is missing")
+            if checksums.of(name, present[name]) != [name]:
+                raise self.damaged(f"files/{name}, the copy of {entry.file!r}, has changed")
         checksums.save(present)
+
+    def _checksums(self) -> Checksums:
+        return Checksums(self.project.cache_of(self.source) / "archive.json", lambda name: [self.files.checksum(name)])

@@ -1,6 +1,7 @@
 """The `vault` command. Each command imports what it needs, so that none waits for another's libraries."""
 
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
 
 if TYPE_CHECKING:
+    from vault_assets.intake.decisions import Decisions
     from vault_assets.model.entities import Vault
 
 app = typer.Typer(
@@ -23,6 +25,16 @@ app = typer.Typer(
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A delivered file, such as customers/2026-01-05.csv.")]
 Entry = Annotated[int | None, typer.Option(help="An earlier content of the file, by its `entry` in `deliveries`.")]
+
+
+def _time(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a time such as 2026-01-05 or '2026-01-05 07:00'") from None
+    if not 1900 < time.year < 9000:
+        raise typer.BadParameter("the year must be after 1900 and before 9000")
+    return time
 
 
 def main() -> None:
@@ -57,35 +69,49 @@ def suggest() -> None:
 @app.command()
 def plan() -> None:
     """Validate vault.yml, and show what the next run would do and why. Writes nothing."""
-    from vault_assets.runs.plan import Planner
+    from vault_assets.runs.parsing import peek
+    from vault_assets.runs.plan import make_plan
+    from vault_assets.runs.steps import Steps
 
-    output.show_plan(Planner(*_open()).run())
+    output.show_plan(Steps(make_plan(peek(*_open()), datetime.now(UTC))))
 
 
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show each source's last delivery, and what is waiting, held or rejected. Exits with 1 if a person is needed."""
     from vault_assets.queries.status import find_status
+    from vault_assets.runs.parsing import peek
 
-    found = find_status(*_open())
+    found = find_status(peek(*_open()))
     typer.echo(found.model_dump_json(indent=2)) if as_json else output.show_status(found)
     raise typer.Exit(int(found.needs_attention))
 
 
 @app.command()
-def accept(file: File, entry: Entry = None) -> None:
-    """Release a held delivery, acknowledge a file's rejected rows, or undo a withdrawal."""
-    from vault_assets.intake import decisions
-
-    output.say(decisions.accept(*_open(), file, entry, output.note))
+def accept(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A delivered file; or source/NAME, to confirm a change to it.")
+    ],
+    entry: Entry = None,
+    at: Annotated[
+        datetime | None,
+        typer.Option(parser=_time, metavar="TIME", help="Give the file this time, in the source's zone."),
+    ] = None,
+) -> None:
+    """Release a held delivery, acknowledge a file's rejected rows, undo a withdrawal, or confirm a changed source."""
+    output.say(_decisions().accept(file, entry, at))
 
 
 @app.command()
 def withdraw(file: File, entry: Entry = None) -> None:
     """Take a delivered file back. The next run leaves the vault as if it had never come."""
-    from vault_assets.intake import decisions
+    output.say(_decisions().withdraw(file, entry))
 
-    output.say(decisions.withdraw(*_open(), file, entry, output.note))
+
+@app.command()
+def take_over() -> None:
+    """Make this vault the writer of the archive in VAULT_ARCHIVE_URL."""
+    output.say(_decisions().take_over())
 
 
 @app.command()
@@ -94,12 +120,12 @@ def history(
     key: Annotated[list[str], typer.Argument(metavar="KEY...", help="The business key: one value for each part.")],
 ) -> None:
     """Print one key's timeline: what changed from what to what, when, and from which file."""
-    from vault_assets.engines.warehouse import Warehouse
+    from vault_assets.queries.reader import Reader
     from vault_assets.queries.timeline import Timeline
 
     project, vault = _open()
-    with Warehouse(project).connect(output.note, read_only=True) as connection:
-        events = Timeline(vault, connection, hub, key).events()
+    with (reader := Reader(project)).connect(output.note) as connection:
+        events = Timeline(vault, reader, connection, hub, key).events()
     output.table(["When (UTC)", "Table", "What", "File"], [(f"{e.at:%F %T}", e.table, e.what, e.files) for e in events])
 
 
@@ -126,3 +152,9 @@ def _open() -> tuple[Project, "Vault"]:
 
     project = Project.find()
     return project, load_vault(project.model_file)
+
+
+def _decisions() -> "Decisions":
+    from vault_assets.intake.decisions import Decisions
+
+    return Decisions(*_open(), output.note)

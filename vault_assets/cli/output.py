@@ -13,7 +13,7 @@ from vault_assets.model.project import Project
 
 if TYPE_CHECKING:
     from vault_assets.queries.status import Status
-    from vault_assets.runs.plan import Plan
+    from vault_assets.runs.steps import Steps
 
 
 def inert(text: str, keep: str = "") -> str:
@@ -57,14 +57,22 @@ def show_scaffold(folder: Path, project: Project, written: Sequence[Path]) -> No
     say(f"Load it with: cd {shlex.quote(str(folder))} && dagster asset materialize -m vault_assets --select '*'")
 
 
-def show_plan(plan: "Plan") -> None:
-    say("vault.yml is valid." if plan.files or plan.tables else "vault.yml is valid, and every table is up to date.")
-    if plan.files:
-        table(["File", "Next run"], list(plan.files.items()))
-    if plan.tables:
-        table(["Table", "Next run", "Why"], [(name, step.action, step.reason) for name, step in plan.tables.items()])
-    if plan.dropped:
-        say(f"No longer in vault.yml, and left as they are: {', '.join(plan.dropped)}")
+def show_plan(steps: "Steps") -> None:
+    has_work = steps.files or steps.tables or steps.stops or steps.plan.stuck
+    say("vault.yml is valid." if has_work else "vault.yml is valid, and every table is up to date.")
+    if steps.files:
+        table(["File", "Next run"], list(steps.files.items()))
+    if steps.tables:
+        table(
+            ["Table", "Next run", "Why"],
+            [(steps.graph.nodes[id].name, step.action, step.reason) for id, step in steps.tables.items()],
+        )
+    for stop in steps.stops:
+        say(f"stops: {stop}")
+    for id in sorted(steps.plan.stuck & steps.plan.progress.failures.keys()):
+        say(f"paused: {steps.graph.nodes[id].name}: {steps.plan.progress.failures[id].describe()}")
+    if steps.dropped:
+        say(f"No longer in vault.yml, and left as they are: {', '.join(steps.dropped)}")
 
 
 def show_status(status: "Status") -> None:
@@ -79,13 +87,21 @@ def show_status(status: "Status") -> None:
     )
     for source in status.sources:
         rejected = {file: f"{count:,} row(s); see the table `rejects`" for file, count in source.rejected.items()}
-        for label, files in (("waiting", source.waiting), ("held", source.held), ("rejected", rejected)):
+        for label, files in (
+            ("waiting", source.waiting),
+            ("held", source.held),
+            ("rejected", rejected),
+            ("not loaded", source.warnings),
+        ):
             for file, cause in files.items():
                 say(f"{label}: {source.name}/{file}: {cause}")
         for problem in source.problems:
             say(f"problem: {source.name}: {problem}")
     for path, advice in status.unclaimed.items():
         say(f"not read: {path}: {advice}")
+    for label, lines in (("problem", status.problems), ("note", status.notices), ("due", status.due)):
+        for line in lines:
+            say(f"{label}: {line}")
     for name, cause in status.failures.items():
         say(f"failed: {name}: {cause}")
     if status.dropped_tables:

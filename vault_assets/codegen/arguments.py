@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from vault_assets.codegen import raw_vault, snapshots, staging
+from vault_assets.codegen import dimensions, raw_vault, snapshots, staging
 from vault_assets.codegen.sql import quoted
 from vault_assets.model.entities import Vault, sql_type
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.tables import FOREIGN, Table
 
-LOADER_VERSION = 1
+LOADER_VERSION = 2
 """Raise this when a macro would give other rows: every table is then compared with what it should hold."""
 
 _KINDS: dict[str, Callable[[Vault, Any], dict[str, Any]]] = {
@@ -24,6 +24,7 @@ _KINDS: dict[str, Callable[[Vault, Any], dict[str, Any]]] = {
     "pit": snapshots.pit,
     "wide": snapshots.wide,
     "bridge": snapshots.bridge,
+    "dimension": dimensions.dimension,
     "deliveries": staging.deliveries,
     "rejects": staging.rejects,
 }

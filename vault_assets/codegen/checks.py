@@ -6,7 +6,7 @@ from typing import Any
 from vault_assets.codegen.raw_vault import hub_feeds, is_direct
 from vault_assets.codegen.snapshots import pointer_columns
 from vault_assets.codegen.sql import names, quoted
-from vault_assets.model.entities import Bridge, Column, Hub, Link, Pit, Satellite, Source, UserModel, Vault
+from vault_assets.model.entities import Bridge, Column, Dimension, Hub, Link, Pit, Satellite, Source, UserModel, Vault
 from vault_assets.model.tables import Table
 
 TAG = "vault_check"
@@ -41,11 +41,10 @@ def unheld_columns(vault: Vault, source: Source) -> list[Column]:
     links, satellites = vault.links_of(source), vault.satellites_of(source)
     linked = {member for link in links for member in link.members}
     roles = [role for role in source.roles.values() if role.name in linked or set(role.columns) <= set(source.key)]
-    groups = [role.columns for role in roles] + [(*link.event_key, *link.columns) for link in links]
+    groups = [role.columns for role in roles] + [(*link.child_key, *link.columns) for link in links]
     groups += [(*satellite.multi_active, *satellite.columns) for satellite in satellites]
     held = {column.name for group in groups for column in group}
-    described = (source.time, source.deleted_when)
-    return [column for column in source.columns if column.name not in held and column not in described]
+    return [column for column in source.columns if column.name not in held and column not in source.describing]
 
 
 def _targets(vault: Vault, table: Table) -> Iterator[dict[str, Any]]:
@@ -55,7 +54,7 @@ def _targets(vault: Vault, table: Table) -> Iterator[dict[str, Any]]:
     entity = table.entity
     if isinstance(entity, Link):
         yield from (key_of(hub, f"hk_{role}") for role, hub in entity.members.items())
-    elif isinstance(entity, Satellite):
+    elif isinstance(entity, Satellite | Dimension):
         yield key_of(entity.parent)
     elif isinstance(entity, Bridge):
         yield from (key_of(step.link, step.link_column) for step in entity.steps)
@@ -84,7 +83,7 @@ def _agreement(vault: Vault, satellite: Satellite) -> dict[str, Any] | None:
 
 def _holders(vault: Vault, source: Source) -> Iterator[dict[str, Any]]:
     def holder(table: str, parent: str, via: str, columns: tuple[Column, ...] = ()) -> dict[str, Any]:
-        compared = names(column for column in columns if column not in (source.time, source.deleted_when))
+        compared = names(column for column in columns if column not in source.describing)
         return {"table": table, "key": f"hk_{parent}", "key_in_source": f"hk_{via}", "columns": compared}
 
     for role in source.roles.values():

@@ -1,6 +1,7 @@
 """Write the generated part of a vault's dbt project: its models, their docs and tests, its sources and the macros."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ from vault_assets.archive.storage import write_text
 from vault_assets.codegen.arguments import macro_argument
 from vault_assets.codegen.checks import checks_of
 from vault_assets.codegen.example import EXAMPLE
+from vault_assets.codegen.settings import project_settings
 from vault_assets.codegen.sql import jinja
-from vault_assets.codegen.target import project_settings
 from vault_assets.intake.publishing import LISTING_COLUMNS
 from vault_assets.model.entities import Column, Source, Vault, sql_type
 from vault_assets.model.errors import VaultError
@@ -87,7 +88,7 @@ def _source(source: Source) -> dict[str, Any]:
     thresholds = {"warn_after": {"count": 365_000, "period": "day"}}
     for key, span in source.spec.freshness or ():
         if span:
-            thresholds[key] = {"count": int(span.length.total_seconds() // 60), "period": "minute"}
+            thresholds[key] = {"count": math.ceil(span.length.total_seconds() / 60), "period": "minute"}
     return {
         "name": source.name,
         "description": _as_text(source.description or f"The deliveries of {source.name} ({source.kind})."),

@@ -26,7 +26,7 @@ def hub(vault: Vault, hub: Hub) -> dict[str, Any]:
 def link(vault: Vault, link: Link) -> dict[str, Any]:
     key, members = f"hk_{link.name}", [f"hk_{role}" for role in link.members]
     columns = {member: {"value": member} for member in members}
-    columns |= {quoted(column.name): value_of(column) for column in (*link.event_key, *link.columns)}
+    columns |= {quoted(column.name): value_of(column) for column in (*link.child_key, *link.columns)}
     feeds = [{"changes": source.changes_table, "key": key, "columns": columns} for source in link.sources]
     return _first_seen(vault, key, feeds, ties=names(link.columns), logged=members)
 
@@ -59,11 +59,12 @@ def is_direct(satellite: Satellite) -> bool:
 
 def satellite(vault: Vault, satellite: Satellite) -> dict[str, Any]:
     source, key, ldts = satellite.source, f"hk_{satellite.parent.name}", quoted(vault.names.ldts)
-    hashed = [column for column in satellite.columns if column not in (source.time, source.deleted_when)]
+    hashed = [column for column in satellite.columns if column not in source.describing]
     return {
         "parents": [source.changes_table],
         "changes": source.changes_table,
         "source": source.name,
+        "has_record_source": source.has_record_source,
         "is_snapshot": source.kind == "snapshot",
         "is_direct": is_direct(satellite),
         "key": key,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vault_assets.codegen.example import EXAMPLE
 from vault_assets.codegen.generate import json_schema
-from vault_assets.codegen.target import profiles_dir, project_settings, read_yaml
+from vault_assets.codegen.settings import profiles_dir, project_settings, read_yaml
 from vault_assets.model.project import Project
 
 _WORKSPACE = "load_from:\n  - python_module: vault_assets\n"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from vault_assets.codegen.sql import quoted
-from vault_assets.model.entities import Bridge, Calendar, Link, Pit, Pointer, UserModel, Vault
+from vault_assets.model.entities import Bridge, Calendar, Hub, Link, Pit, Pointer, UserModel, Vault
 from vault_assets.model.sql import sql_literal
 from vault_assets.model.tables import PERIODS, wide_keys
 
@@ -37,6 +37,7 @@ def index(vault: Vault, model: UserModel) -> dict[str, Any]:
 def pointer_columns(vault: Vault, pointer: Pointer) -> dict[str, Any]:
     satellite = pointer.satellite
     return {
+        "name": pointer.name,
         "table": satellite.table,
         "key": f"hk_sat_{pointer.name}",
         "ldts": quoted(f"{vault.names.ldts}_sat_{pointer.name}"),
@@ -77,13 +78,25 @@ def pit(vault: Vault, pit: Pit) -> dict[str, Any]:
     }
 
 
-def wide(vault: Vault, pit: Pit) -> dict[str, Any]:
-    parent, key = pit.parent, quoted(pit.key)
+def business_key_of(parent: Hub | Link | UserModel, hash_key: str) -> tuple[list[dict[str, str]], dict[str, str]]:
+    """The joins that lead from a hash key to the parent's business key, and the SQL for each of its columns."""
     joins = []
     if not isinstance(parent, UserModel):
-        joins.append({"table": parent.table, "alias": "parent", "on": f"parent.{key} = pit.{key}"})
+        joins.append(
+            {"table": parent.table, "alias": "parent", "on": f"parent.{quoted(f'hk_{parent.name}')} = {hash_key}"}
+        )
     for role, hub in parent.members.items() if isinstance(parent, Link) else ():
         joins.append({"table": hub.table, "alias": f"hub_{role}", "on": f"hub_{role}.hk_{hub.name} = parent.hk_{role}"})
+    columns = {
+        quoted(column.name): f"{f'hub_{role}' if role else 'parent'}.{quoted(part)}"
+        for column, role, part in wide_keys(parent)
+    }
+    return joins, columns
+
+
+def wide(vault: Vault, pit: Pit) -> dict[str, Any]:
+    parent, key = pit.parent, quoted(pit.key)
+    joins, business_key = business_key_of(parent, f"pit.{key}")
     pointers = [pointer_columns(vault, pointer) | _joined(vault, pointer) for pointer in pit.pointers]
     refs = [pit.table, pit.calendar.table, *(join["table"] for join in joins), *(each["joined"] for each in pointers)]
     return {
@@ -95,10 +108,7 @@ def wide(vault: Vault, pit: Pit) -> dict[str, Any]:
         "is_foreign": isinstance(parent, UserModel),
         "dimension_key": quoted(pit.dimension_key),
         "key_joins": joins,
-        "business_key": {
-            quoted(column.name): f"{f'hub_{role}' if role else 'parent'}.{quoted(part)}"
-            for column, role, part in wide_keys(pit)
-        },
+        "business_key": business_key,
         "pointers": pointers,
     }
 
@@ -107,7 +117,7 @@ def _joined(vault: Vault, pointer: Pointer) -> dict[str, Any]:
     satellite = pointer.satellite
     if isinstance(satellite, UserModel):
         keys = {"joined_key": quoted(satellite.key), "joined_ldts": quoted(satellite.ldts)}
-        return {"joined": satellite.model, "name": pointer.name, **keys}
+        return {"joined": satellite.model, **keys}
     shown = () if satellite.multi_active else satellite.columns
     return {
         "joined": satellite.table,

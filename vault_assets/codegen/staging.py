@@ -3,40 +3,45 @@
 from typing import Any
 
 from vault_assets.codegen.sql import names, quoted
+from vault_assets.intake.parts import read_definition
 from vault_assets.intake.publishing import LISTING_COLUMNS
-from vault_assets.intake.reading import read_definition
+from vault_assets.intake.typed_file import keep_flags, sequence_names, typed_columns
 from vault_assets.model.entities import Column, Link, Role, Source, Vault, sql_type
 from vault_assets.model.sql import sql_literal
 from vault_assets.model.tables import REJECT_COLUMNS
-
-_SNAPSHOT_MARKS = {"_is_rejected": "boolean"}
-_INCREMENT_MARKS = {"_ldts": "timestamp(6)", "_is_deleted": "boolean", "_part": "integer", "_row": "bigint"}
 
 
 def changes(vault: Vault, source: Source) -> dict[str, Any]:
     key, ldts = quoted(source.key_column), quoted(vault.names.ldts)
     hash_keys = {f"hk_{role.name}": _role_key(role) for role in source.roles.values()}
     hash_keys |= {f"hk_{link.name}": _link_key(link, source) for link in vault.links_of(source)}
-    row_columns = {quoted(column.name): sql_type(column.type) for column in source.columns}
-    row_columns.setdefault(key, "varchar")
-    marks = _SNAPSHOT_MARKS if source.kind == "snapshot" else _INCREMENT_MARKS
     return {
         "sources": [source.name],
         "source": source.name,
+        "relation": _relation(source),
+        "has_record_source": source.has_record_source,
         "is_snapshot": source.kind == "snapshot",
         "is_events": source.kind == "events",
         "key": key,
         "key_columns": [*names(source.key), key],
-        "row_columns": list(row_columns),
+        "row_columns": list(dict.fromkeys([*names(source.columns), key])),
         "compared": names(source.compared),
         "hash_keys": hash_keys,
         "read_definition": read_definition(source),
-        "typed_columns": row_columns | {"_delivered_at": "timestamp(6)"} | marks,
+        "typed_columns": {quoted(name): type for name, type in typed_columns(source).items()},
+        "sequence": list(map(quoted, sequence_names(source))),
+        "keep_flags": {quoted(name): quoted(flag) for name, flag in keep_flags(source).items()},
         "listing_columns": LISTING_COLUMNS,
         "grain": [key, ldts, "_seq"],
         "time": ldts,
         "touches": [key, ldts, *hash_keys],
     }
+
+
+def _relation(source: Source) -> list[str]:
+    """The arguments of dbt's `ref` or `source`, if the source reads one."""
+    name = source.spec.model or source.spec.dbt_source
+    return name.split(".") if name else []
 
 
 def current(vault: Vault, source: Source) -> dict[str, Any]:
@@ -90,5 +95,5 @@ def _role_key(role: Role) -> dict[str, Any]:
 def _link_key(link: Link, source: Source) -> dict[str, Any]:
     roles = [source.roles[member] for member in link.members]
     present = " + ".join(f"cast({_is_present(role)} as integer)" for role in roles)
-    parts = [*(part for role in roles for part in _parts(role)), *map(value_of, link.event_key)]
+    parts = [*(part for role in roles for part in _parts(role)), *map(value_of, link.child_key)]
     return {"is_present": f"{present} >= 2", "parts": parts}

@@ -3,15 +3,14 @@
 from pathlib import Path
 
 import dagster as dg
-from dagster_duckdb import DuckDBResource
 
 from vault_assets.defs.assets import build_assets
 from vault_assets.defs.automation import Automation
 from vault_assets.defs.clean_up import clean_up_definitions
+from vault_assets.defs.resource import VaultWarehouse
 from vault_assets.defs.specs import Specs
-from vault_assets.engines.warehouse import Warehouse
 from vault_assets.model.project import Project
-from vault_assets.runs.graph import prepare
+from vault_assets.runs.parsing import prepare
 
 
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
@@ -19,20 +18,15 @@ def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:
 
     The resource `vault_warehouse` gives your own assets a connection to a DuckDB warehouse.
     """
-    project = Project.find(project_dir)
-    specs = Specs(prepare(project))
-    file = Warehouse(project).file
-    settings = {"autoinstall_known_extensions": False}
-    resource = DuckDBResource(database=str(file), connection_config=settings)
-    of_engine = dg.Definitions(resources={"vault_warehouse": resource}) if file else clean_up_definitions(project)
-    if not specs.assets:
-        return of_engine
-    assets = build_assets(specs)
-    automation = Automation(specs, assets)
-    loading = dg.Definitions(
-        assets=[assets],
-        jobs=[automation.load_job, automation.check_job],
-        sensors=[automation.sensor()],
-        schedules=automation.schedules(),
-    )
-    return dg.Definitions.merge(loading, of_engine)
+    graph = prepare(Project.find(project_dir))
+    specs, parts = Specs(graph), []
+    if file := graph.engine.file:
+        resource = VaultWarehouse(database=str(file), project_dir=str(graph.project.root))
+        parts.append(dg.Definitions(resources={"vault_warehouse": resource}))
+    if graph.engine.needs_clean_up:
+        parts.append(clean_up_definitions(graph.project))
+    if specs.assets:
+        automation = Automation(specs, assets := build_assets(specs))
+        jobs = [automation.load_job, automation.check_job]
+        parts.append(dg.Definitions([assets], automation.schedules(), [automation.sensor()], jobs))
+    return dg.Definitions.merge(dg.Definitions(), *parts)

@@ -1,15 +1,24 @@
 """All of the vault's assets are one step. So a run holds the lock throughout, and a bad source stops no other."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
 
 import dagster as dg
 
-from vault_assets.defs.results import Result, node_results, source_results
+from vault_assets.defs.metadata import TableMetadata, source_metadata
 from vault_assets.defs.specs import Specs
+from vault_assets.defs.states import State, source_states, vault_states
+from vault_assets.intake.intake import Intake
+from vault_assets.intake.sources.base import Finding
+from vault_assets.intake.sources.folder import unclaimed
 from vault_assets.model.errors import VaultError
-from vault_assets.runs.run import Run, SourceResult
+from vault_assets.runs.results import NodeResult, SourceResult, summarise
+from vault_assets.runs.run import Run
 
 ONLY_DUE_TAG = "vault/only_due"
+
+Event = dg.MaterializeResult[Any] | dg.AssetCheckResult
 
 
 class LoadConfig(dg.Config):
@@ -18,29 +27,81 @@ class LoadConfig(dg.Config):
 
 
 def build_assets(specs: Specs) -> dg.AssetsDefinition:
-    @dg.multi_asset(
-        name="vault", specs=list(specs.assets.values()), check_specs=list(specs.checks.values()), can_subset=True
-    )
-    def vault(context: dg.AssetExecutionContext, config: LoadConfig) -> Iterator[Result]:
+    checks = [*specs.tests.values(), *specs.state_checks.values()]
+
+    @dg.multi_asset(name="vault", specs=list(specs.assets.values()), check_specs=checks, can_subset=True)
+    def vault(context: dg.AssetExecutionContext, config: LoadConfig) -> Iterator[Event]:
         assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
         selected = {id for id, spec in specs.assets.items() if spec.key in assets}
-        selected |= {id for id, spec in specs.checks.items() if spec.key in checks and id not in specs.assets}
+        selected |= {id for id, spec in specs.tests.items() if spec.key in checks}
+        is_planned = ONLY_DUE_TAG in context.run.tags
         run = Run(
             specs.graph,
             selected,
-            log=context.log.info,
-            warn=context.log.warning,
-            only_due=ONLY_DUE_TAG in context.run.tags,
-            full_refresh=config.full_refresh,
-            run_id=context.run.run_id,
+            context.log.info,
+            context.log.warning,
+            is_planned,
+            config.full_refresh,
+            context.run.run_id,
         )
         try:
             for result in run:
-                if isinstance(result, SourceResult):
-                    yield from source_results(context, specs, result, only_due=run.only_due)
-                else:
-                    yield from node_results(context, specs, result)
+                yield from (
+                    _of_source(specs, result) if isinstance(result, SourceResult) else _of_node(specs, run, result)
+                )
         except VaultError as error:
             raise dg.Failure(str(error)) from None
+        yield from (result for key, result in _states(specs, run) if key in checks)
+        context.log.info(summarise(run.graph, run.results))
+        if run.problems:
+            raise dg.Failure("\n".join(run.problems))
 
     return vault
+
+
+def _of_source(specs: Specs, result: SourceResult) -> Iterator[Event]:
+    """One that has only a problem is left out, so that Dagster shows it as failed."""
+    if result.outcome and (result.has_news or not result.has_problem):
+        yield dg.MaterializeResult(
+            asset_key=specs.keys[result.unique_id],
+            metadata=source_metadata(result.outcome, result.seconds),
+            data_version=dg.DataVersion(result.outcome.summary.rows_version),
+        )
+
+
+def _of_node(specs: Specs, run: Run, result: NodeResult) -> Iterator[Event]:
+    if (id := result.unique_id) not in run.selected or result.status == "skipped":
+        return
+    if id in specs.assets and result.is_good:
+        metadata = TableMetadata(specs, run.graph, run.progress).of(result)
+        yield dg.MaterializeResult(
+            asset_key=specs.keys[id], metadata=metadata, data_version=dg.DataVersion(run.progress.done.get(id, ""))
+        )
+    elif check := specs.tests.get(id):
+        yield dg.AssetCheckResult(
+            asset_key=check.asset_key,
+            check_name=check.name,
+            passed=result.status in ("pass", "unchanged"),
+            severity=dg.AssetCheckSeverity.WARN if result.status == "warn" else dg.AssetCheckSeverity.ERROR,
+            description="It passed on these very rows." if result.status == "unchanged" else check.description,
+            metadata={"seconds": round(result.seconds, 3), "failing_rows": result.failures},
+        )
+
+
+def _states(specs: Specs, run: Run) -> Iterator[tuple[dg.AssetCheckKey, dg.AssetCheckResult]]:
+    graph, now, states = run.graph, datetime.now(UTC), dict[tuple[str, str], State]()
+    taken_in = {result.unique_id: result for result in run.results if isinstance(result, SourceResult)}
+    for id, source in graph.sources.items():
+        result = taken_in.get(id) or SourceResult(id, None)
+        summary = result.outcome.summary if result.outcome else Intake(graph.project, graph.vault, source).summary()
+        found = result.outcome.found if result.outcome else Finding()
+        states |= {(id, name): state for name, state in source_states(source, summary, found, result.error, now)}
+    whole = dict(vault_states(specs, graph, run.lost, unclaimed(graph.project, graph.vault.sources)))
+    for (id, name), check in specs.state_checks.items():
+        if state := states.get((id, name)) or whole.get(name):
+            found_out = state.evaluation(check)
+            fields = {
+                key: getattr(found_out, key)
+                for key in ("asset_key", "check_name", "passed", "severity", "description", "metadata")
+            }
+            yield check.key, dg.AssetCheckResult(**fields)

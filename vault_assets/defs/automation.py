@@ -1,17 +1,20 @@
-"""The sensor and the schedules. They keep no cursor: each tick works out afresh what is due."""
+"""The sensor and the schedules. Each tick asks the plan afresh what is due."""
 
 from datetime import UTC, datetime
 
 import dagster as dg
 
-from vault_assets.archive.lock import locked_if_free
+from vault_assets.archive.lock import is_locked
 from vault_assets.defs.assets import ONLY_DUE_TAG
-from vault_assets.defs.earlier_runs import reason_to_wait
+from vault_assets.defs.earlier_runs import VAULT_TAG, reason_to_wait, vault_id
+from vault_assets.defs.screens import Screens
 from vault_assets.defs.specs import Specs
 from vault_assets.model.errors import VaultError
-from vault_assets.runs.due import find_due
-from vault_assets.runs.graph import prepare
+from vault_assets.queries.status import overdue
+from vault_assets.runs.parsing import prepare
+from vault_assets.runs.plan import Plan, make_plan
 
+_AT_WORK = "A run is at work. What arrives meanwhile is loaded after it."
 TICK_SECONDS = 2
 """The daemon looks at its sensors every five seconds. At an interval of five, it would skip every other look."""
 
@@ -27,7 +30,7 @@ class Automation:
         )
         self.check_job = dg.define_asset_job(
             "check_vault",
-            dg.AssetSelection.checks(*(check.key for id, check in specs.checks.items() if id not in specs.assets)),
+            dg.AssetSelection.checks(*(check.key for check in specs.tests.values())),
             description="Run the whole-table checks.",
             executor_def=dg.in_process_executor,
         )
@@ -62,26 +65,50 @@ class Automation:
         return [advance_calendars, daily_checks]
 
     def tick(self, context: Tick, *, calendars_only: bool = False) -> dg.RunRequest | dg.SkipReason:
-        project, now = self.graph.project, datetime.now(UTC)
-        with locked_if_free(project) as is_free:
-            if not is_free:
-                return dg.SkipReason("A run is at work. What arrives meanwhile is loaded after it.")
-            try:
-                self.graph = graph = prepare(project, self.graph)
-                if reason := reason_to_wait(context.instance, graph, now):
-                    return dg.SkipReason(reason)
-                due = find_due(graph, now, self.specs.assets)
-            except VaultError as error:
-                return dg.SkipReason(f"Blocked: {error}")
-        nodes = due.nodes
+        project, now, screens = self.graph.project, datetime.now(UTC), Screens(self.specs, context.instance)
+        if is_locked(project):
+            return dg.SkipReason(_AT_WORK)
+        try:
+            self.graph = graph = prepare(project, self.graph)
+        except VaultError as error:
+            screens.show_broken_model(str(error))
+            raise error.with_traceback(None) from None
+        plan = make_plan(graph, now, runnable=self.specs.assets, remember=True)
+        if plan.is_run_at_work:
+            return dg.SkipReason(_AT_WORK)
+        if isinstance(context, dg.SensorEvaluationContext):
+            context.update_cursor(screens.update(plan, context.cursor))
+        if reason := reason_to_wait(context.instance, graph, plan.progress, now):
+            return dg.SkipReason(reason)
+        nodes = plan.due
         if calendars_only:
             nodes = graph.ancestors(nodes & graph.descendants(nodes & graph.calendars.keys())) & nodes
         if not nodes:
-            return dg.SkipReason("Every calendar is up to date." if calendars_only else due.report())
-        context.log.info(due.report())
-        tests = {test.id for test in graph.of_kind("test") if graph.tested(test) & nodes}
+            return dg.SkipReason("Every calendar is up to date." if calendars_only else _report(plan))
+        context.log.info(_report(plan))
+        checks = [check for id, check in self.specs.tests.items() if _is_users_test_of(plan, id, nodes)]
+        checks += [check for (id, _), check in self.specs.state_checks.items() if id in nodes & graph.sources.keys()]
         return dg.RunRequest(
             asset_selection=[self.specs.assets[id].key for id in sorted(nodes)],
-            asset_check_keys=[check.key for id, check in self.specs.checks.items() if id in nodes or id in tests],
-            tags={ONLY_DUE_TAG: "true", "vault/fresh": "; ".join(due.fresh)[:200]},
+            asset_check_keys=[check.key for check in checks],
+            tags={ONLY_DUE_TAG: "true", VAULT_TAG: vault_id(graph), "vault/fresh": "; ".join(plan.fresh())[:200]},
         )
+
+
+def _is_users_test_of(plan: Plan, id: str, nodes: set[str]) -> bool:
+    test = plan.graph.nodes.get(id)
+    return bool(test and test.kind == "test" and plan.graph.tested(test) & nodes)
+
+
+def _report(plan: Plan) -> str:
+    sources = plan.graph.sources
+    late = {id: overdue(sources[id], work.summary, plan.now) for id, work in plan.work.items() if id not in plan.due}
+    parts = {
+        "Fresh": plan.fresh(),
+        "Waiting": plan.waiting(),
+        "Blocked": plan.blocked(),
+        "Overdue": [f"{sources[id].name}: {each[1]}" for id, each in late.items() if each],
+        "Not read": [f"{path}: {advice}" for path, advice in plan.unclaimed.items()],
+    }
+    lines = [f"{label}: {line}" for label, lines in parts.items() for line in lines]
+    return "\n".join([*lines, f"Skipped: {len(plan.work.keys() - plan.due - plan.stuck)} source(s) with nothing new."])

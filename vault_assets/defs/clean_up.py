@@ -2,9 +2,10 @@
 
 import dagster as dg
 
-from vault_assets.engines.clean_up import clean_up
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
+from vault_assets.runs.clean_up import clean_up
+from vault_assets.runs.parsing import prepare
 
 
 class CleanUpConfig(dg.Config):
@@ -16,7 +17,7 @@ def clean_up_definitions(project: Project) -> dg.Definitions:
     @dg.op
     def clean_up_tables(context: dg.OpExecutionContext, config: CleanUpConfig) -> None:
         try:
-            clean_up(project, config.keep_days, context.log.info)
+            clean_up(prepare(project), config.keep_days, context.log.info)
         except VaultError as error:
             raise dg.Failure(str(error)) from None
 

@@ -1,171 +1,226 @@
-"""Review a source's ledger and publish the outcome as the Parquet files that dbt reads.
+"""Publish a source's loaded deliveries as the Parquet files that dbt reads.
 
-typed/rows/<source>/<definition>/<revision>.parquet    the rows of each loaded delivery
-typed/rejects/<source>.parquet                         the refused rows
-typed/deliveries/<source>.parquet                      each ledger entry; written last, and says what to load
+typed/rows/<source>/<definition>/<id>.parquet    the rows of each loaded delivery
+typed/rejects/<source>.parquet                   the rejected rows
+typed/deliveries/<source>.parquet                each ledger entry; written last, and says what to load
 """
 
 import shutil
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from vault_assets.archive.ledger import Ledger
-from vault_assets.intake.mirror import mirror
-from vault_assets.intake.reading import Reader
+from vault_assets.archive.storage import replacing
+from vault_assets.intake.cache import FileState
+from vault_assets.intake.deliveries import Deliveries, Revision
+from vault_assets.intake.guards import count_shared_keys
+from vault_assets.intake.history import HISTORY_TIME, history_changes
+from vault_assets.intake.parts import Parts
 from vault_assets.intake.repeated_events import find_repeated_events
-from vault_assets.intake.review import Review
-from vault_assets.intake.scratch import ScratchDb, parquet
-from vault_assets.intake.sources.paths import file_format
-from vault_assets.intake.state import Details, FileState, Summary, details_file, review_token, summary_file
-from vault_assets.model.entities import Source, sql_type
+from vault_assets.intake.scratch import parquet
+from vault_assets.intake.typed_file import DIFFERING_ROWS, row_order, typed_columns
+from vault_assets.model.entities import sql_type
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
+from vault_assets.model.sql import sql_name
 from vault_assets.model.tables import DELIVERY_COLUMNS, REJECT_COLUMNS
 
 LISTING_COLUMNS = {column.name: sql_type(column.type) for column in DELIVERY_COLUMNS} | {
     "definition": "varchar",
     "delivery": "varchar",
+    "is_history": "boolean",
     "last_ldts": "timestamp(6)",
     "changed_at": "timestamp(6)",
 }
 
 
-def listing_file(project: Project, source: Source) -> Path:
-    return project.typed / "deliveries" / f"{source.name}.parquet"
+def audit_files(project: Project, source: str) -> tuple[Path, Path]:
+    return project.typed / "rejects" / f"{source}.parquet", project.typed / "deliveries" / f"{source}.parquet"
 
 
-def is_reviewed(project: Project, source: Source, ledger: Ledger, summary: Summary, now: datetime) -> bool:
-    return (
-        summary.reviewed == review_token(project, source, ledger)
-        and not (summary.recheck_at and summary.recheck_at <= now)
-        and (bool(summary.blocked) or listing_file(project, source).exists())
-    )
+def rows_folder(project: Project, source: str, definition: str) -> Path:
+    return project.typed / "rows" / source / definition
 
 
-def publish(
-    project: Project, source: Source, scratch: ScratchDb, log: Callable[[str], None]
-) -> tuple[Summary, Details]:
-    reader, now = Reader(project, source, scratch), datetime.now(UTC)
-    ledger = reader.archive.ledger()
-    summary, before = Summary.read(summary_file(project, source)), Details.read(details_file(project, source))
-    is_whole = all((reader.folder / f"{revision}.parquet").exists() for revision in before.loaded)
-    if is_reviewed(project, source, ledger, summary, now) and is_whole and before.definition == reader.definition:
-        mirror(project, source.name, has_changed=False)
-        return summary, before
+class Publisher:
+    def __init__(self, project: Project, deliveries: Deliveries, parts: Parts) -> None:
+        self.project, self.deliveries, self.parts = project, deliveries, parts
+        self.source, self.scratch, self.key = parts.source, parts.scratch, parts.key
+        self.folder = rows_folder(project, self.source.name, parts.definition)
+        self.findings = project.cache_of(self.source.name) / "rejects"
+        """Rejected rows that show only when files are compared."""
+        self.loaded = list(deliveries.loaded.values())
+        self.history_end: datetime | None = None
+        self.entries = {entry.number: entry for each in self.loaded for entry in each.entries}
 
-    is_same_model = before.definition == reader.definition
-    review = Review(reader, dict(before.facts) if is_same_model else {}, now, log)
-    summary.blocked = None if is_same_model else _garbled_history(reader, before, ledger)
-    if not summary.blocked:
-        review.run(ledger)
-        summary.blocked = None if is_same_model else _lost_history(source, before, review)
-    summary.reviewed = review_token(project, source, ledger)
-    summary.reviewed_at, summary.recheck_at = now, review.recheck_at
-    if summary.blocked:
-        return summary, before
-
-    loaded = [revision.id for revision in review.loaded]
-    changed_at = before.changed_at if loaded == before.loaded else _last_event(ledger)
-    details = Details(definition=reader.definition, facts=review.facts, loaded=loaded, changed_at=changed_at)
-    rejects = [reader.rejects_file(revision) for revision in review.loaded if review.facts[revision.id].rejected]
-    if source.kind == "events" and loaded:
-        rejects.append(find_repeated_events(reader, review.loaded, before.loaded if is_same_model else []))
-    details.files = _file_states(ledger, review, rejects)
-    _write_listing(project, review, details, rejects)
-    details.write(details_file(project, source))
-    _prune(reader, {*map(reader.rows_file, review.loaded), *rejects})
-    mirror(project, source.name, has_changed=True)
-    summary.newest_entry = max((file.entry for file in details.files if file.status == "loaded"), default=0)
-    summary.rows_version = fingerprint(reader.definition, loaded)
-    summary.audit_version = fingerprint(summary.rows_version, [file.model_dump() for file in details.files])
-    return summary, details
-
-
-def _last_event(ledger: Ledger) -> datetime | None:
-    times = [entry.received_at for entry in ledger.entries] + [decision.at for decision in ledger.decisions]
-    return max(times, default=None)
-
-
-def _garbled_history(reader: Reader, before: Details, ledger: Ledger) -> str | None:
-    """An encoding that is set for one odd file must not turn the Köln of those loaded before into KÃ¶ln."""
-    source, withdrawn = reader.source, ledger.decided("withdraw")
-    were_utf8 = {file.entry for file in before.files if file.is_utf8} - withdrawn
-    for entry in ledger.entries:
-        encoding = source.spec.format_of(entry.file).encoding
-        if entry.number in were_utf8 and not encoding.startswith("utf-8") and not reader.is_ascii(entry):
-            return (
-                f"{source.name}/{entry.file} was loaded as UTF-8, and {encoding} would garble it. The source's tables "
-                "stay as they are until `format_by_file` sets that encoding for the other files alone."
-            )
-    return None
-
-
-def _lost_history(source: Source, before: Details, review: Review) -> str | None:
-    """A changed model that cannot read a loaded file would erase its history, so the tables wait instead."""
-    for file in before.files:
-        if file.status == "loaded" and (hold := review.held.get(file.entry)):
-            return (
-                f"{source.name}/{file.file} was loaded, but the changed vault.yml would hold it: {hold.cause}. "
-                "The source's tables stay as they are until the model fits the file, or the file is withdrawn."
-            )
-    return None
-
-
-def _file_states(ledger: Ledger, review: Review, rejects: list[Path]) -> list[FileState]:
-    reader = review.reader
-    rejected = dict(
-        reader.scratch.rows(f"select _entry, count(*) from {parquet(rejects)} group by all") if rejects else ()
-    )
-    loaded = {entry.number: revision.id for revision in review.loaded for entry in revision.entries}
-    latest = {entry.number: revision.id for revision in review.latest for entry in revision.entries}
-    accepted, withdrawn = ledger.decided("accept"), ledger.decided("withdraw")
-    states = []
-    for entry in ledger.entries:
-        number = entry.number
-        state = FileState(
-            file=entry.file,
-            entry=number,
-            delivered_at=entry.delivered_at(reader.source.spec.timezone),
-            received_at=entry.received_at,
-            status="withdrawn" if number in withdrawn else "replaced",
-            sha256=entry.sha256,
-        )
-        if number in loaded:
-            state.status, state.delivery = "loaded", loaded[number]
-            state.row_count, state.rejected_count = review.facts[loaded[number]].rows[number], rejected.get(number, 0)
-            is_text = file_format(entry.file) in ("csv", "jsonl")
-            state.is_utf8 = is_text and reader.source.spec.format_of(entry.file).encoding == "utf-8"
-            state.can_accept = number in rejected and number not in accepted
-        elif hold := review.held.get(number):
-            facts = review.facts[latest[number]]
-            state.status, state.cause, state.can_accept = "held", hold.cause, hold.can_accept
-            state.row_count, state.rejected_count = facts.rows.get(number), facts.rejected.get(number)
-        states.append(state)
-    return states
-
-
-def _write_listing(project: Project, review: Review, details: Details, rejects: list[Path]) -> None:
-    reader = review.reader
-    scratch, source = reader.scratch, reader.source
-    shared = {"source": source.name, "definition": reader.definition, "changed_at": details.changed_at}
-    rows = (
-        file.model_dump() | shared | {"last_ldts": file.delivery and review.facts[file.delivery].last_ldts}
-        for file in details.files
-    )
-    scratch.load("listing", LISTING_COLUMNS, ([row[column] for column in LISTING_COLUMNS] for row in rows))
-    refused = f"select {', '.join(f'cast(null as {sql_type(c.type)}) as {c.name}' for c in REJECT_COLUMNS)} where false"
-    if rejects:
-        refused = f"""
-            select source, file, entry, line, _reason as reason, text
-            from {parquet(rejects)} join listing on entry = _entry order by entry, line"""
-    scratch.save(refused, project.typed / "rejects" / f"{source.name}.parquet")
-    scratch.save("from listing", listing_file(project, source))
-
-
-def _prune(reader: Reader, needed: set[Path]) -> None:
-    for folder in reader.folder.parent.glob("*"):
-        if folder != reader.folder:
+    def run(self) -> list[FileState]:
+        files = {revision.time: self._rows_file(revision) for revision in self.loaded}
+        rejects = [path for revision in self.loaded for path in self._rejects(revision)]
+        if self.source.kind == "events" and (
+            delivered := [path for time, path in files.items() if time > HISTORY_TIME]
+        ):
+            rejects.append(find_repeated_events(self.parts, delivered, self.entries, self.findings))
+        states = list(self._states(files, rejects))
+        self._write_audit_files(states, rejects)
+        for folder in set(self.folder.parent.glob("*")) - {self.folder}:
             shutil.rmtree(folder)
-    for path in {*reader.folder.glob("*"), *reader.rejects_folder.glob("*")} - needed:
-        path.unlink()
+        for path in {*self.folder.glob("*"), *self.findings.glob("*.parquet")} - {*files.values(), *rejects}:
+            path.unlink()
+        return states
+
+    def _rows_file(self, revision: Revision) -> Path:
+        if revision.is_history:
+            return self._history_file(revision)
+        parts, facts = self.parts, self.parts.facts_of(revision)
+        truncated = self._truncated_by(revision) if any(each.truncations for each in facts) else []
+        path = self.folder / f"{fingerprint([parts.ids_of(each) for each in (revision, *truncated)])}.parquet"
+        if path.exists():
+            return path
+        if len(revision.entries) == 1 and not truncated:
+            with replacing(path) as draft:
+                _link_or_copy(parts.file(revision.entries[0], revision.time), draft)
+        elif self.source.kind == "snapshot":
+            self.scratch.save(self._snapshot(revision), path)
+        else:
+            self.scratch.save(self._increment(revision, truncated), path)
+        return path
+
+    def _history_file(self, revision: Revision) -> Path:
+        """The changes before the first delivery. For a snapshot, the state that they end in follows as a snapshot of
+        its own, with which the first delivery is compared."""
+        first = next((each.time for each in self.loaded if not each.is_history), None)
+        self.history_end = first - timedelta.resolution if first else datetime(9000, 1, 1, tzinfo=UTC)
+        if (path := self.folder / f"{fingerprint(self.parts.ids_of(revision), first)}.parquet").exists():
+            return path
+        changes = history_changes(self.source, self.parts.rows(revision), self.history_end)
+        rows = f"select *, timestamp '{revision.time:%F %T}' as _delivered_at, 0 as _part from ({changes})"
+        if self.source.kind == "snapshot":
+            last = f"qualify row_number() over (partition by {self.key}, {{}} order by _row desc) = 1"
+            rows = f"""
+                select *, _ldts as _delivered_at from ({changes}) {last.format("_ldts")}
+                union all
+                select *, timestamp '{self.history_end:%F %T.%f}' from (from ({changes}) {last.format("true")})
+                where not _is_deleted"""
+        present = self.scratch.db.sql(rows).columns
+        columns = []
+        for name, type in typed_columns(self.source).items():
+            lacking = "false" if name.startswith(("_keeps", "_is")) else "null"
+            columns.append(f"cast({sql_name(name) if name in present else lacking} as {type}) as {sql_name(name)}")
+        self.scratch.save(f"select {', '.join(columns)}, _entry from ({rows})", path)
+        return path
+
+    def _truncated_by(self, revision: Revision) -> list[Revision]:
+        """The deliveries that may have rows from before this one's truncation."""
+        last = max(filter(None, (facts.last_ldts for facts in self.parts.facts_of(revision))))
+        return [
+            other
+            for other in self.loaded
+            if any(facts.first_ldts and facts.first_ldts <= last for facts in self.parts.facts_of(other))
+        ]
+
+    def _increment(self, revision: Revision, truncated: list[Revision]) -> str:
+        """A truncation becomes the deletion of each key that may be alive then."""
+        self.scratch.load("places", {"_entry": "bigint", "_place": "integer"}, _places(revision))
+        rows = f"select delivered.* replace (_place as _part) from {self.parts.rows(revision)} as delivered"
+        rows += " join places using (_entry)"
+        if not truncated:
+            return rows
+        key = ", ".join(
+            map(sql_name, dict.fromkeys([*(each.name for each in self.source.key), self.source.key_column]))
+        )
+        marks = ", ".join(map(sql_name, [*row_order(self.source), "_entry", "_is_truncation"]))
+        return f"""
+            from ({rows}) where not _is_truncation
+            union all by name
+            select {key}, {marks}, true as _is_deleted
+            from (select {marks} from ({rows}) where _is_truncation)
+            join (
+                select {key}, min(_ldts) as _since
+                from {self.parts.rows(*truncated)} where not _is_truncation group by all
+            ) on _since <= _ldts"""
+
+    def _snapshot(self, revision: Revision) -> str:
+        """The review loads no parts that share keys, but format 1 did, and a new `key` can make them do so."""
+        if not count_shared_keys(self.parts, revision):
+            return f"from {self.parts.rows(revision)}"
+        return f"""
+            select * exclude (_differs) replace (_differs or _is_rejected as _is_rejected)
+            from {self._compared(revision)}
+            qualify row_number() over (partition by {self.key} order by _entry) = 1"""
+
+    def _compared(self, revision: Revision) -> str:
+        values = ", ".join(["0", "_is_rejected", *(sql_name(column.name) for column in self.source.compared)])
+        differs = f"count(distinct ({values})) over (partition by {self.key}) > 1"
+        return f"(select *, {differs} as _differs from {self.parts.rows(revision)})"
+
+    def _rejects(self, revision: Revision) -> Iterator[Path]:
+        parts = self.parts
+        for entry in revision.entries:
+            if parts.facts(entry, revision.time).rejected:
+                yield parts.file(entry, revision.time, "rejects")
+        if self.source.kind == "snapshot" and count_shared_keys(parts, revision):
+            if not (path := self.findings / f"{fingerprint(parts.ids_of(revision))}.parquet").exists():
+                differing = f"{self._compared(revision)} where _differs and not _is_rejected"
+                parts.find_rejected(
+                    f"select _entry, _row, '{DIFFERING_ROWS}' as _reason from {differing}", self.entries
+                )
+                self.scratch.save("from rejected", path)
+            yield path
+
+    def _states(self, files: dict[datetime, Path], rejects: list[Path]) -> Iterator[FileState]:
+        deliveries, accepted, rejected = self.deliveries, self.deliveries.ledger.accepted(), {}
+        if rejects:
+            first = "arg_min(concat('line ', line, ': ', _reason), _row)"
+            found = self.scratch.rows(f"select _entry, count(*), {first} from {_rejected(rejects)} group by all")
+            rejected = {number: (count, first) for number, count, first in found}
+        for entry in deliveries.ledger.entries:
+            number, time = entry.number, deliveries.times.get(entry.number)
+            status = deliveries.statuses[number]
+            own = entry.model_dump(include={"file", "received_at", "sha256", "is_history"})
+            state = FileState(**own, entry=number, delivered_at=time, status=status, cause=deliveries.cause(entry))
+            if time and status in ("loaded", "held") and not (facts := self.parts.facts(entry, time)).unreadable:
+                state.row_count, state.rejected_count, state.passed_over = facts.rows, facts.rejected, facts.passed_over
+                if status == "loaded":
+                    state.delivery, state.last_ldts = files[time].stem, facts.last_ldts
+                    if entry.is_history:
+                        state.last_ldts = self.history_end
+                        state.delivered_at = self.history_end if self.source.kind == "snapshot" else time
+                    state.rejected_count, first_reject = rejected.get(number, (0, None))
+                    state.first_reject = None if number in accepted else first_reject
+            yield state
+
+    def _write_audit_files(self, states: list[FileState], rejects: list[Path]) -> None:
+        ledger, scratch = self.deliveries.ledger, self.scratch
+        changes = [verdict.at for verdict in ledger.verdicts if verdict.status == "loaded"]
+        changes += [decision.at for decision in ledger.decisions if decision.action in ("withdraw", "restore")]
+        shared = {
+            "source": self.source.name,
+            "definition": self.parts.definition,
+            "changed_at": max(changes, default=None),
+        }
+        rows = (state.model_dump() | shared for state in states)
+        scratch.load("listing", LISTING_COLUMNS, ([row[column] for column in LISTING_COLUMNS] for row in rows))
+        no_rows = ", ".join(f"cast(null as {sql_type(column.type)}) as {column.name}" for column in REJECT_COLUMNS)
+        query = f"select {no_rows} where false"
+        if rejects:
+            query = f"""
+                select source, file, entry, line, _reason as reason, text
+                from {_rejected(rejects)} join listing on entry = _entry order by entry, line"""
+        rejects_file, listing_file = audit_files(self.project, self.source.name)
+        scratch.save(query, rejects_file)
+        scratch.save("from listing", listing_file)
+
+
+def _rejected(files: list[Path]) -> str:
+    return f"(select _entry, _row, _reason, line, text from {parquet(files, by_name=True)})"
+
+
+def _places(revision: Revision) -> Iterator[tuple[int, int]]:
+    return ((entry.number, place) for place, entry in enumerate(revision.entries))
+
+
+def _link_or_copy(original: Path, path: Path) -> None:
+    try:
+        path.hardlink_to(original)
+    except OSError:  # some file systems have no links
+        shutil.copyfile(original, path)

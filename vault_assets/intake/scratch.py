@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,9 +15,11 @@ from typing import Any
 import duckdb
 
 from vault_assets.archive.storage import replacing
-from vault_assets.model.sql import sql_literal
+from vault_assets.model.sql import sql_literal, sql_name
 
 MAX_LINE_BYTES = 2_000_000
+_CELLS_PER_BATCH = 500
+_MAX_BATCH_BYTES = 1 << 27
 
 
 def exactly(path: Path) -> str:
@@ -24,11 +27,14 @@ def exactly(path: Path) -> str:
     return sql_literal(glob.escape(str(path)))
 
 
-def parquet(paths: Iterable[Path]) -> str:
-    return f"read_parquet([{', '.join(map(exactly, paths))}], hive_partitioning = false, union_by_name = true)"
+def parquet(paths: Iterable[Path], *, by_name: bool = False) -> str:
+    """`by_name` is for files whose columns differ. It costs memory for each file."""
+    return f"read_parquet([{', '.join(map(exactly, paths))}], hive_partitioning = false, union_by_name = {by_name})"
 
 
 class ScratchDb:
+    """The database is opened when it is first used."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -39,7 +45,8 @@ class ScratchDb:
             settings["memory_limit"] = limit
         db = duckdb.connect(config=settings)
         db.execute("set enable_progress_bar = false; set timezone = 'UTC'; set enable_external_file_cache = false")
-        db.execute(files(__package__).joinpath("typing/values.sql").read_text(encoding="utf-8"))
+        for macros in ("typing/values.sql", "typing/encodings.sql", "readers/json.sql"):
+            db.execute(files(__package__).joinpath(macros).read_text(encoding="utf-8"))
         return db
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
@@ -50,15 +57,25 @@ class ScratchDb:
 
     def load(self, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
         """Make a table of Python rows, without holding them all in memory."""
-        path = self.folder / "rows.jsonl"
+        path, remaining = self.folder / "rows.jsonl", iter(rows)
         with path.open("w", encoding="utf-8") as file:
-            for row in rows:
-                file.write(json.dumps(dict(zip(columns, row, strict=True)), default=str) + "\n")
-        types = ", ".join(f"{sql_literal(column)}: {sql_literal(type)}" for column, type in columns.items())
-        self.db.execute(
-            f"create or replace table {table} as from read_json({exactly(path)}, columns = {{{types}}}, "
-            "format = 'newline_delimited', hive_partitioning = false)"
+            while batch := list(islice(remaining, max(1, _CELLS_PER_BATCH // len(columns)))):
+                file.write(json.dumps({"rows": batch}, default=str) + "\n")
+        values = ", ".join(
+            f"cast(row[{number}] as {type}) as {sql_name(column)}"
+            for number, (column, type) in enumerate(columns.items(), start=1)
         )
+        size = max(1 << 24, min(path.stat().st_size, _MAX_BATCH_BYTES))
+        self.db.execute(f"""
+            create or replace table {table} as
+            select {values} from (
+                select unnest(rows) as row
+                from read_json({exactly(path)}, columns = {{rows: 'varchar[][]'}}, format = 'newline_delimited',
+                    hive_partitioning = false, maximum_object_size = {size})
+            )""")
+
+    def drop_tables(self, *tables: str) -> None:
+        self.db.execute("; ".join(f"drop table if exists {table}" for table in tables))
 
     def save(self, query: str, path: Path) -> None:
         with replacing(path) as draft:

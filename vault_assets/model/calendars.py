@@ -1,18 +1,18 @@
 """Resolve a snapshot set: a calendar, an explicit list or a dbt model."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
 from vault_assets.model.document import Place
 from vault_assets.model.entities import Calendar
 from vault_assets.model.spec import SnapshotsSpec
+from vault_assets.model.zones import to_local, to_utc
 
 MAX_SNAPSHOTS = 100_000
 
 _NEEDS = {"every": {"start"}, "at": set(), "model": {"column"}}
 _ALLOWS = {"every": {"end", "keep"}, "at": set(), "model": {"trigger"}}
 _PER_DAY = {"hour": 24, "day": 1, "week": 1 / 7, "month": 1 / 30}
-_RUNNING_PERIOD = {"hour": "%F %H%z", "day": "%F", "week": "%G-%V", "month": "%Y-%m"}
+_RUNNING_PERIOD = {"hour": "%F %H", "day": "%F", "week": "%G-%V", "month": "%Y-%m"}
 
 
 def resolve_calendar(name: str, spec: SnapshotsSpec, place: Place) -> Calendar:
@@ -41,16 +41,19 @@ def running_period(calendar: Calendar, now: datetime) -> str:
     spec = calendar.spec
     if not spec.every or spec.end:
         return ""
-    local = now.astimezone(ZoneInfo(spec.timezone))
-    return "" if spec.start and local.date() < spec.start else local.strftime(_RUNNING_PERIOD[spec.every])
+    local = to_local(now, spec.timezone)
+    if spec.start and local.date() < spec.start:
+        return ""
+    # A clock change repeats a local hour. The offset tells the two apart.
+    offset = f" {local - now.astimezone(UTC).replace(tzinfo=None)}" if spec.every == "hour" else ""
+    return local.strftime(_RUNNING_PERIOD[spec.every]) + offset
 
 
 def _listed(moment: date | datetime, spec: SnapshotsSpec) -> tuple[datetime, date]:
-    zone = ZoneInfo(spec.timezone)
-    if not isinstance(moment, datetime):
-        if spec.time is None:
-            moment = datetime.combine(moment + timedelta(days=1), time.min, zone).astimezone(UTC) - timedelta.resolution
-        else:
-            moment = datetime.combine(moment, spec.time)
-    moment = moment.replace(tzinfo=moment.tzinfo or zone)
-    return moment.astimezone(UTC).replace(tzinfo=None), moment.astimezone(zone).date()
+    if isinstance(moment, datetime):
+        utc = to_utc(moment, spec.timezone)
+    elif spec.time is None:
+        utc = to_utc(datetime.combine(moment + timedelta(days=1), time.min), spec.timezone) - timedelta.resolution
+    else:
+        utc = to_utc(datetime.combine(moment, spec.time), spec.timezone)
+    return utc.replace(tzinfo=None), to_local(utc, spec.timezone).date()

@@ -21,5 +21,8 @@ def mermaid(vault: Vault) -> str:
     for bridge in vault.bridges.values():
         lines.append(f"{bridge.hub.table} -.-> {bridge.table}[({bridge.table})]:::bridge")
         lines += [f"{link} -.-> {bridge.table}" for link in dict.fromkeys(step.link.table for step in bridge.steps)]
+    for dimension in vault.dimensions.values():
+        lines.append(f"{dimension.parent.table} -.-> {dimension.table}[({dimension.table})]:::pit")
+        lines += [f"{satellite.table} -.-> {dimension.table}" for satellite in dimension.satellites]
     lines += [f"classDef {kind} fill:{colour},color:#000" for kind, colour in _STYLES.items()]
     return "\n    ".join(["flowchart LR", *lines])

@@ -32,12 +32,19 @@ class Place:
     def __truediv__(self, step: str | int) -> "Place":
         return Place(self.file, self.lines, (*self.steps, step))
 
-    def describe(self, cause: str) -> str:
+    @property
+    def line(self) -> int:
+        return self.lines.get(self._typed_steps(), 1)
+
+    def _typed_steps(self) -> Steps:
         steps = self.steps
         while steps and steps not in self.lines:
             steps = steps[:-1]
-        path = ".".join(step for step in steps if isinstance(step, str))
-        return f"{self.file}:{self.lines.get(steps, 1)}: {path + ': ' if path else ''}{cause}"
+        return steps
+
+    def describe(self, cause: str) -> str:
+        path = ".".join(step for step in self._typed_steps() if isinstance(step, str))
+        return f"{self.file}:{self.line}: {path + ': ' if path else ''}{cause}"
 
     def refuse(self, cause: str) -> NoReturn:
         raise VaultError(self.describe(cause))

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cached_property
 from typing import Literal
 
 from vault_assets.model.document import Place
-from vault_assets.model.spec import NamesSpec, SnapshotsSpec, SourceSpec
+from vault_assets.model.source_spec import SourceSpec
+from vault_assets.model.spec import NamesSpec, SnapshotsSpec
 
 _SQL_TYPES = {"text": "varchar", "integer": "bigint", "timestamp": "timestamp(6)", "md5": "uuid", "sha256": "varbinary"}
 
@@ -20,9 +22,11 @@ class Column:
     name: str
     type: str
     description: str | None = None
-    header: str = ""
+    headers: tuple[str, ...] = ()
     optional: bool = False
     sql: str | None = None
+    epoch: str | None = None
+    store: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +62,32 @@ class Role:
 @dataclass(frozen=True, eq=False)
 class Source(Entity):
     spec: SourceSpec
-    columns: tuple[Column, ...]
+    """With its feed written out."""
+    declared: SourceSpec
+    read_columns: tuple[Column, ...]
+    """With those that no table stores."""
     key: tuple[Column, ...]
     roles: dict[str, Role]
     time: Column | None
+    sequence: tuple[Column, ...]
     deleted_when: Column | None
+    truncated_when: Column | None
+    previous_key: tuple[Column, ...]
+    child_keys: frozenset[str]
+    """The columns that its links hash into their keys."""
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.read_columns if column.store)
 
     @property
     def kind(self) -> str:
         return self.spec.kind
+
+    @property
+    def has_record_source(self) -> bool:
+        """Whether some rows name another record source than this source."""
+        return bool(self.spec.history and self.spec.history.record_source)
 
     @property
     def changes_table(self) -> str:
@@ -85,22 +106,30 @@ class Source(Entity):
         """The one column that identifies a row. A composite key is joined into `_key`, as its parts may be NULL."""
         return self.key[0].name if len(self.key) == 1 else "_key"
 
-    @property
+    @cached_property
+    def describing(self) -> set[Column]:
+        """The columns that describe a change rather than the row."""
+        single = filter(None, (self.time, self.deleted_when, self.truncated_when))
+        return {*single, *self.sequence, *self.previous_key}
+
+    @cached_property
     def compared(self) -> tuple[Column, ...]:
         """The columns in which a difference is a change."""
-        return tuple(column for column in self.columns if column not in (*self.key, self.time, self.deleted_when))
+        return tuple(column for column in self.columns if column not in self.key and column not in self.describing)
 
-    @property
-    def identifying(self) -> set[Column]:
-        return {*self.key, *(column for role in self.roles.values() for column in role.columns)}
+    @cached_property
+    def identifying(self) -> set[str]:
+        """The names of the columns that are trimmed."""
+        carried = (column for role in self.roles.values() for column in role.columns)
+        return {column.name for column in (*self.key, *self.previous_key, *carried)} | self.child_keys
 
 
 @dataclass(frozen=True, eq=False)
 class Link(Entity):
     members: dict[str, Hub]
     sources: tuple[Source, ...]
-    event_key: tuple[Column, ...]
-    """Of a non-historised link: the parts of the event's key that no member carries."""
+    child_key: tuple[Column, ...]
+    """Hashed with the members: as declared, and for a non-historised link the rest of the event's key."""
     columns: tuple[Column, ...]
 
     @property
@@ -198,6 +227,16 @@ class Bridge(Entity):
 
 
 @dataclass(frozen=True, eq=False)
+class Dimension(Entity):
+    parent: Hub | Link
+    satellites: tuple[Satellite, ...]
+
+    @property
+    def table(self) -> str:
+        return f"dim_{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
 class Vault:
     hash: str
     names: NamesSpec
@@ -209,12 +248,25 @@ class Vault:
     user_models: dict[str, UserModel]
     pits: dict[str, Pit]
     bridges: dict[str, Bridge]
+    dimensions: dict[str, Dimension]
+    publish: dict[str, Place]
+    """The tables to publish, by name."""
+    place: Place
 
     def roles_of(self, hub: Hub) -> list[tuple[Source, Role]]:
         return [(source, role) for source in self.sources.values() for role in source.roles.values() if role.hub is hub]
 
     def links_of(self, source: Source) -> list[Link]:
         return [link for link in self.links.values() if source in link.sources]
+
+    def tables_fed_by(self, source: Source) -> list[str]:
+        """The hubs, links and satellites that load from it."""
+        fed: list[Hub | Link | Satellite] = [
+            *(role.hub for role in source.roles.values()),
+            *self.links_of(source),
+            *self.satellites_of(source),
+        ]
+        return sorted({each.table for each in fed})
 
     def satellites_of(self, owner: Source | Hub | Link) -> list[Satellite]:
         return [satellite for satellite in self.satellites.values() if owner in (satellite.source, satellite.parent)]

@@ -1,11 +1,15 @@
 """Errors that a user can mend, shown as a message without a traceback."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
 class VaultError(Exception):
     """Something that the user can mend. The message says where and why."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_credentials(message))
 
 
 def hint(name: str, known: Iterable[str]) -> str:
@@ -17,3 +21,14 @@ def hint(name: str, known: Iterable[str]) -> str:
         return "; none is defined"
     choices = list(by_folded.values())
     return f"; choose from {', '.join(choices[:12])}{', ...' if len(choices) > 12 else ''}"
+
+
+def without_credentials(text: str) -> str:
+    """URLs in the text lose their user, password and query, which may hold a token."""
+    return re.sub(r"(?<=://)([^\s?]*)\?\S*", r"\1", re.sub(r"(?<=://)\S*@", "", text))
+
+
+def some(names: Collection[str], shown: int = 5) -> str:
+    """The first few names, for a message."""
+    first = ", ".join(sorted(names)[:shown])
+    return f"{first} and {len(names) - shown} more" if len(names) > shown else first

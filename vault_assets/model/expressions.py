@@ -21,8 +21,9 @@ def check_expressions(source: Source) -> None:
     formats += [(place / "format_by_file" / files, format) for files, format in spec.format_by_file.items()]
     keys = ("date_format", "timestamp_format")
     patterns = [(at / key, value) for at, format in formats for key in keys if (value := getattr(format, key))]
-    typed_marker = source.deleted_when and source.deleted_when.type != "text"
-    if not (patterns or typed_marker or any(column.sql for column in source.columns)):
+    markers = {"deleted_when": source.deleted_when, "truncated_when": source.truncated_when}
+    typed_markers = {key: column for key, column in markers.items() if column and column.type != "text"}
+    if not (patterns or typed_markers or spec.where or any(column.sql for column in source.declared.columns.values())):
         return
     import duckdb  # most models need none of this, and commands start sooner without it
 
@@ -36,24 +37,38 @@ def check_expressions(source: Source) -> None:
 
         for at, pattern in patterns:
             attempt(at, "select try_strptime('', ?)", pattern)
-        if spec.deleted_when and source.deleted_when:
-            for value in spec.deleted_when.values:
-                attempt(place / "deleted_when", f"select cast(? as {sql_type(source.deleted_when.type)})", value)
+        for key, marker in typed_markers.items():
+            for value in getattr(spec, key).values:
+                attempt(place / key, f"select cast(? as {sql_type(marker.type)})", value)
 
-        known = [column for column in source.columns if not column.sql]
-        for column in source.columns:
+        known = [column for column in source.read_columns if not column.sql]
+
+        def check(at: Place, sql: str, test: str) -> None:
+            _check_row_expression(db, sql, at)
+            row = ", ".join(f'cast(null as {sql_type(other.type)}) as "{other.name}"' for other in known)
+            attempt(at, f"from (select {row}) where ({sql}\n) {test}")
+
+        for column in source.read_columns:
             if column.sql:
-                at = place / "columns" / column.name / "sql"
-                _check_row_expression(db, column.sql, at)
-                row = ", ".join(f'cast(null as {sql_type(other.type)}) as "{other.name}"' for other in known)
-                attempt(at, f"from (select {row}) where ({column.sql}\n) is null")
+                check(place / "columns" / column.name / "sql", column.sql, "is null")
                 known.append(column)
+        if spec.where:
+            check(place / "where", spec.where, "is true")
+
+
+def columns_used(db: "DuckDBPyConnection", sql: str) -> set[str]:
+    """The names, in lower case, that an expression refers to."""
+    return {name.lower() for node in _nodes(_parse(db, sql)) for name in node.get("column_names", ())}
+
+
+def _parse(db: "DuckDBPyConnection", sql: str) -> Any:
+    [(serialised,)] = db.execute("select json_serialize_sql(?)", [f"select {sql}"]).fetchall()
+    return json.loads(serialised)
 
 
 def _check_row_expression(db: "DuckDBPyConnection", sql: str, place: Place) -> None:
     """A derived column must depend on its row alone, or a replay would give another vault."""
-    [(serialised,)] = db.execute("select json_serialize_sql(?)", [f"select {sql}"]).fetchall()
-    tree = json.loads(serialised)
+    tree = _parse(db, sql)
     if tree["error"]:
         place.refuse(f"not a SQL expression: {tree['error_message'].splitlines()[0]}")
     nodes = list(_nodes(tree))

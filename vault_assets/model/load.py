@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from vault_assets.model.bridges import resolve_bridge
 from vault_assets.model.calendars import resolve_calendar
+from vault_assets.model.dimensions import resolve_dimension
 from vault_assets.model.document import Place, read_document
 from vault_assets.model.entities import Hub, Vault
 from vault_assets.model.errors import VaultError, hint
@@ -35,18 +36,29 @@ def load_vault(path: Path) -> Vault:
         name: Hub(name, hub.description, root / "hubs" / name, tuple(hub.key), hub.ignore_case)
         for name, hub in spec.hubs.items()
     }
-    sources = {name: resolve_source(name, each, hubs, root / "sources" / name) for name, each in spec.sources.items()}
+    sources = {}
+    for name, source_spec in spec.sources.items():
+        child_keys = (column for link in spec.links.values() if name in link.sources for column in link.child_key)
+        sources[name] = resolve_source(name, source_spec, hubs, root / "sources" / name, child_keys)
     links = {name: resolve_link(name, each, sources, hubs, root / "links" / name) for name, each in spec.links.items()}
     satellites = resolve_satellites(spec, sources, links, root)
     calendars = {name: resolve_calendar(name, each, root / "snapshots" / name) for name, each in spec.snapshots.items()}
-    vault = Vault(spec.hash, spec.names, sources, hubs, links, satellites, calendars, {}, {}, {})
+    (root / "publish").refuse_repeats("table", spec.publish)
+    publish = {name: root / "publish" / index for index, name in enumerate(spec.publish)}
+    vault = Vault(spec.hash, spec.names, sources, hubs, links, satellites, calendars, {}, {}, {}, {}, publish, root)
     for name, pit in spec.pits.items():
         vault.pits[name] = resolve_pit(name, pit, vault, root / "pits" / name)
     for name, bridge in spec.bridges.items():
         vault.bridges[name] = resolve_bridge(name, bridge, vault, root / "bridges" / name)
+    for name, dimension in spec.dimensions.items():
+        vault.dimensions[name] = resolve_dimension(name, dimension, vault, root / "dimensions" / name)
     for hub in hubs.values():
         if not vault.roles_of(hub):
             hub.place.refuse("no source carries this hub's key; name it under a source's `hubs`")
+    for source in sources.values():
+        if source.spec.renamed_from in sources:
+            (source.place / "renamed_from").refuse(f"{source.spec.renamed_from!r} is still a source")
+    (root / "sources").refuse_repeats("`renamed_from`", [old for s in sources.values() if (old := s.spec.renamed_from)])
     _refuse_collisions(vault, root)
     return vault
 

@@ -34,6 +34,10 @@ class Project:
         return self.data / "cache"
 
     @property
+    def published(self) -> Path:
+        return self.data / "published.duckdb"
+
+    @property
     def landing_url(self) -> str:
         return os.environ.get("VAULT_LANDING_URL") or str(self.root / "landing")
 
@@ -41,12 +45,18 @@ class Project:
     def archive_url(self) -> str:
         return os.environ.get("VAULT_ARCHIVE_URL") or str(self.data / "archive")
 
+    def confirmation_file(self, source: str) -> Path:
+        """Where a vault that may not write the archive notes a confirmed change to a source."""
+        return self.data / "confirmed" / source
+
+    def confirmed(self, source: str) -> str | None:
+        path = self.confirmation_file(source)
+        return path.read_text() if path.exists() else None
+
+    def cache_of(self, source: str) -> Path:
+        return self.cache / "intake" / source
+
     @property
     def typed(self) -> Path:
         """The typed Parquet that dbt reads. The macro `duckdb__vault_parquet` names the same folder."""
         return self.cache / "typed"
-
-    @property
-    def typed_url(self) -> str | None:
-        """Where a copy of the typed Parquet goes, for an engine on other machines."""
-        return os.environ.get("VAULT_TYPED_URL")

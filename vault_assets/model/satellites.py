@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from vault_assets.model.document import Place
 from vault_assets.model.entities import Hub, Link, Satellite, Source
 from vault_assets.model.errors import hint
-from vault_assets.model.spec import SatelliteSpec, VaultSpec
+from vault_assets.model.spec import AllColumnsSpec, SatelliteSpec, VaultSpec
 
 
 def resolve_satellites(
@@ -35,9 +35,9 @@ def _satellite(
         )
     parent = parents[spec.parent]
     if isinstance(parent, Link):
-        naming = (*(column for role in parent.members for column in source.roles[role].columns), *parent.event_key)
+        naming = (*(column for role in parent.members for column in source.roles[role].columns), *parent.child_key)
         (place / "driving_key").find_all("member of the link:", spec.driving_key, parent.members)
-        if len(spec.driving_key) == len(parent.members):
+        if len(spec.driving_key) == len(parent.members) and not parent.child_key:
             (place / "driving_key").refuse("a driving key must leave at least one member to be driven")
     else:
         naming = source.roles[spec.parent].columns
@@ -47,8 +47,9 @@ def _satellite(
         (place / "multi_active").refuse("a driving key keeps one row alive, so the satellite cannot be multi-active")
 
     sub_key = (place / "multi_active").find_all("column", spec.multi_active, source.by_name)
-    if spec.columns is None:
-        columns = tuple(column for column in source.compared if column not in (*naming, *sub_key))
+    if isinstance(spec.columns, AllColumnsSpec):
+        left_out = (place / "columns" / "except").find_all("column", spec.columns.except_, source.by_name)
+        columns = tuple(column for column in source.compared if column not in (*naming, *sub_key, *left_out))
     else:
         columns = (place / "columns").find_all("column", spec.columns, source.by_name)
     if repeated := set(columns) & set(sub_key):

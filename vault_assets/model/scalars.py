@@ -9,10 +9,20 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, PlainValidator
 
 from vault_assets.model.errors import hint
+from vault_assets.model.patterns import compile_pattern
 
 MAX_NAME_LENGTH = 100
 PLAIN_TYPES = ("text", "integer", "double", "boolean", "date", "timestamp")
-_DAYS_PER_UNIT = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}
+_DAYS_PER_UNIT = {
+    "second": 1 / 86400,
+    "minute": 1 / 1440,
+    "hour": 1 / 24,
+    "day": 1,
+    "week": 7,
+    "month": 30,
+    "quarter": 91,
+    "year": 365,
+}
 
 
 class Span(NamedTuple):
@@ -102,6 +112,19 @@ def _delimiter(text: str) -> str:
     return delimiter
 
 
+def _character(text: str) -> str:
+    if len(text) > 1 or not text.isascii() or text.isalnum() or text.isspace():
+        raise ValueError('give one punctuation mark, or "" for none')
+    return text
+
+
+def _file_pattern(pattern: str) -> str:
+    compile_pattern(pattern)
+    return pattern
+
+
+Character = Annotated[str, AfterValidator(_character)]
+FilePattern = Annotated[str, AfterValidator(_file_pattern)]
 Name = Annotated[str, _named(r"[A-Za-z][A-Za-z0-9_]*", "ASCII letters")]
 ColumnName = Annotated[str, _named(r"[^\W\d_]\w*", "letters")]
 ColumnType = Annotated[str, AfterValidator(_column_type)]

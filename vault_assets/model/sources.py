@@ -1,12 +1,14 @@
 """Resolve a source: its columns, its key and the roles that it carries."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from vault_assets.model.document import Place
 from vault_assets.model.entities import Column, Hub, Role, Source
 from vault_assets.model.expressions import check_expressions
-from vault_assets.model.spec import PartSpec, RoleSpec, SourceSpec
+from vault_assets.model.feeds import expand_feed
+from vault_assets.model.source_spec import ColumnSpec, ConditionSpec, PartSpec, RoleSpec, SourceSpec
 
 
 def fold_header(header: str) -> str:
@@ -14,37 +16,85 @@ def fold_header(header: str) -> str:
     return " ".join(unicodedata.normalize("NFC", header).replace("\ufeff", "").split()).casefold()
 
 
-def resolve_source(name: str, spec: SourceSpec, hubs: Mapping[str, Hub], place: Place) -> Source:
-    columns = {
-        name: Column(name, column.type, column.description, column.header or name, column.optional, column.sql)
-        for name, column in spec.columns.items()
-    }
+_ONLY_FOR = {
+    "sequence": ("changes", "events"),
+    "previous_key": ("changes",),
+    "keep_when": ("changes",),
+    "truncated_when": ("changes",),
+}
+_ONLY_FOR_FILES = ("complete_when", "files", "feed")
+
+
+def resolve_source(
+    name: str, declared: SourceSpec, hubs: Mapping[str, Hub], place: Place, child_keys: Iterable[str] = ()
+) -> Source:
+    _check_settings(declared, place)
+    spec = expand_feed(declared)
+    columns = {name: _column(name, column, place / "columns" / name) for name, column in spec.columns.items()}
     key = (place / "key").find_all("column", spec.key, columns)
-    _check_key_types(key, place / "key")
+    check_key_columns(key, place / "key")
     if all(column.optional for column in key):
         (place / "key").refuse("a key cannot be optional")
-    if spec.table and spec.complete_when:
-        (place / "complete_when").refuse("a table has no marker file")
     _check_freshness(spec, place / "freshness")
     source = Source(
         name,
         spec.description,
         place,
         spec=spec,
-        columns=tuple(columns.values()),
+        declared=declared,
+        read_columns=tuple(columns.values()),
         key=key,
         roles={role: _role(role, parts, columns, hubs, place / "hubs" / role) for role, parts in spec.hubs.items()},
         time=_time(spec, columns, place / "time"),
-        deleted_when=_deleted_when(spec, columns, place / "deleted_when"),
+        sequence=(place / "sequence").find_all("column", spec.sequence, columns),
+        deleted_when=_marker(spec, spec.deleted_when, columns, place / "deleted_when"),
+        truncated_when=_marker(spec, spec.truncated_when, columns, place / "truncated_when"),
+        previous_key=_previous_key(spec, key, columns, place / "previous_key"),
+        child_keys=frozenset(child_keys),
     )
     check_expressions(source)
     return source
 
 
-def _check_key_types(columns: Iterable[Column], place: Place) -> None:
+def _check_settings(spec: SourceSpec, place: Place) -> None:
+    for key, kinds in _ONLY_FOR.items():
+        if getattr(spec, key) and spec.kind not in kinds:
+            (place / key).refuse(f"`{key}` is for sources of kind {' or '.join(kinds)}")
+    for key in _ONLY_FOR_FILES:
+        if getattr(spec, key) and not spec.is_folder:
+            (place / key).refuse(f"`{key}` is for files, and this source reads a table")
+    if len(origins := [key for key in ("table", "model", "dbt_source") if getattr(spec, key)]) > 1:
+        (place / origins[1]).refuse(f"give either `{origins[0]}` or `{origins[1]}`")
+    if spec.dbt_source and not re.fullmatch(r"[^.]+\.[^.]+", spec.dbt_source):
+        (place / "dbt_source").refuse("write it as source.table")
+    if spec.feed == "debezium" and spec.kind == "snapshot":
+        (place / "feed").refuse("Debezium sends changes; use `kind: changes`")
+    if spec.keep_when and not (spec.keep_when.values or spec.keep_when.missing or spec.keep_when.nulls):
+        (place / "keep_when").refuse("give `values`, `missing: true` or `nulls: true`")
+
+
+def _column(name: str, spec: ColumnSpec, place: Place) -> Column:
+    if spec.epoch and (spec.sql or spec.type not in ("date", "timestamp")):
+        (place / "epoch").refuse("`epoch` is for a date or timestamp that is not derived")
+    headers = tuple(spec.header) or (name,)
+    return Column(name, spec.type, spec.description, headers, spec.optional, spec.sql, spec.epoch, spec.store)
+
+
+def _previous_key(
+    spec: SourceSpec, key: Sequence[Column], columns: Mapping[str, Column], place: Place
+) -> tuple[Column, ...]:
+    previous = place.find_all("column", spec.previous_key, columns)
+    if previous and ([each.type for each in previous] != [each.type for each in key] or previous == key):
+        place.refuse(f"give a column for each part of the key, of its type: {', '.join(each.type for each in key)}")
+    return previous
+
+
+def check_key_columns(columns: Iterable[Column], place: Place) -> None:
     for column in columns:
         if column.type == "double":
             place.refuse(f"{column.name!r} is a double, too inexact for a key; use integer, decimal or text")
+        if not column.store:
+            place.refuse(f"{column.name!r} has `store: false`, but a key is stored")
 
 
 def _check_freshness(spec: SourceSpec, place: Place) -> None:
@@ -68,12 +118,14 @@ def _time(spec: SourceSpec, columns: Mapping[str, Column], place: Place) -> Colu
     return column
 
 
-def _deleted_when(spec: SourceSpec, columns: Mapping[str, Column], place: Place) -> Column | None:
-    if spec.deleted_when is None:
+def _marker(spec: SourceSpec, rule: ConditionSpec | None, columns: Mapping[str, Column], place: Place) -> Column | None:
+    if rule is None:
         return None
     if spec.kind == "events":
         place.refuse("events are never deleted; use `kind: changes`")
-    column = (place / "column").find("column", spec.deleted_when.column, columns)
+    if bool(rule.values) == rule.not_null:
+        place.refuse("give either `values` or `not_null: true`")
+    column = (place / "column").find("column", rule.column, columns)
     if column.name in spec.key:
         (place / "column").refuse("a key column cannot mark deletions")
     return column
@@ -91,7 +143,7 @@ def _role(name: str, spec: RoleSpec, columns: Mapping[str, Column], hubs: Mappin
     role = Role(name, hub, tuple(given[part if part in given else index] for index, part in enumerate(hub.key)))
     if not role.columns:
         place.refuse("a key needs at least one column beside its constants")
-    _check_key_types(role.columns, place)
+    check_key_columns(role.columns, place)
     return role
 
 

@@ -7,6 +7,7 @@ from vault_assets.model.entities import (
     Bridge,
     Calendar,
     Column,
+    Dimension,
     Entity,
     Hub,
     Link,
@@ -16,6 +17,7 @@ from vault_assets.model.entities import (
     UserModel,
     Vault,
 )
+from vault_assets.model.errors import some
 
 PERIODS = ("week", "month", "quarter", "year")
 FOREIGN = "any"
@@ -27,17 +29,17 @@ DELIVERY_COLUMNS = (
     Column("entry", "integer", "The file's number in the source's ledger."),
     Column("delivered_at", "timestamp", "The delivery's time."),
     Column("received_at", "timestamp", "When the file was archived."),
-    Column("status", "text", "loaded, held, replaced or withdrawn."),
+    Column("status", "text", "loaded, held, replaced, withdrawn or ignored."),
     Column("cause", "text", "Why the file is held."),
     Column("row_count", "integer", "The rows in the file."),
-    Column("rejected_count", "integer", "The rows that were refused."),
+    Column("rejected_count", "integer", "The rows that were rejected."),
     Column("sha256", "text", "The checksum of the archived bytes."),
 )
 REJECT_COLUMNS = (
     *DELIVERY_COLUMNS[:3],
     Column("line", "integer", "The row's line in the file."),
-    Column("reason", "text", "Why the row was refused."),
-    Column("text", "text", "The row as delivered."),
+    Column("reason", "text", "Why the row was rejected."),
+    Column("text", "text", "The row's declared columns, as delivered."),
 )
 
 
@@ -77,9 +79,10 @@ class Catalogue:
         for pit in vault.pits.values():
             yield from (self.pit(pit), self.wide(pit))
         yield from map(self.bridge, vault.bridges.values())
+        yield from map(self.dimension, vault.dimensions.values())
         if vault.sources:
             yield Table("deliveries", "deliveries", "audit", "Each file, with its status and counts.", DELIVERY_COLUMNS)
-            yield Table("rejects", "rejects", "audit", "Each refused row, with its reason and text.", REJECT_COLUMNS)
+            yield Table("rejects", "rejects", "audit", "Each rejected row, with its reason and text.", REJECT_COLUMNS)
 
     def hk(self, name: str) -> Column:
         return Column(f"hk_{name}", self.vault.hash, f"The hash key of {name}.")
@@ -110,7 +113,7 @@ class Catalogue:
 
     def link(self, link: Link) -> Table:
         keys = map(self.hk, [link.name, *link.members])
-        columns = [*keys, *link.event_key, *link.columns, self.ldts, self.rsrc]
+        columns = [*keys, *link.child_key, *link.columns, self.ldts, self.rsrc]
         description = link.description or f"Each combination of {' and '.join(link.members)}."
         return Table(link.table, "link", "links", description, columns, link)
 
@@ -125,7 +128,8 @@ class Catalogue:
             *satellite.columns,
         ]
         name, subject = satellite.table, f"{satellite.parent.name} in {satellite.source.name}"
-        description = satellite.description or f"A row for each change to {subject}."
+        values = f"the {some([column.name for column in satellite.columns])}" if satellite.columns else "the presence"
+        description = satellite.description or f"A row for each change to {values} of {subject}."
         yield Table(name, "satellite", "satellites", description, columns, satellite)
         columns = [*columns, *self.end_dating]
         yield Table(f"{name}_history", "history", "satellites", f"The rows of {name}, end-dated.", columns, satellite)
@@ -162,16 +166,18 @@ class Catalogue:
             columns.append(Column("pit_type", "text", "The PIT's type."))
         if pit.record_source is not None:
             columns.append(Column(self.rsrc.name, "text", "The PIT's record source."))
-        description = pit.description or f"For each {pit.parent.name} and snapshot, the satellite rows in force."
+        satellites = some([pointer.name for pointer in pit.pointers])
+        subject = f"each {pit.parent.name} and {pit.calendar.name} snapshot"
+        description = pit.description or f"For {subject}, the rows in force in {satellites}."
         return Table(pit.table, "pit", "pits", description, columns, pit)
 
     def wide(self, pit: Pit) -> Table:
-        columns = [*self.pit(pit).columns[:2], *(column for column, _, _ in wide_keys(pit))]
+        columns = [*self.pit(pit).columns[:2], *(column for column, _, _ in wide_keys(pit.parent))]
         columns += [self.sdts, self.snapshot_date]
         for pointer in pit.pointers:
             if isinstance(satellite := pointer.satellite, Satellite) and not satellite.multi_active:
                 columns += [Column(f"{pointer.name}_{c.name}", c.type, c.description) for c in satellite.columns]
-        description = f"Each live {pit.parent.name} at each snapshot, with its satellites' values."
+        description = f"Each live {pit.parent.name} of {pit.table}, with its satellites' values."
         return Table(f"{pit.table}_wide", "wide", "pits", description, columns, pit)
 
     def bridge(self, bridge: Bridge) -> Table:
@@ -180,16 +186,32 @@ class Catalogue:
         description = bridge.description or f"The paths from each {bridge.hub.name} that are alive at each snapshot."
         return Table(bridge.table, "bridge", "bridges", description, columns, bridge)
 
+    def dimension(self, dimension: Dimension) -> Table:
+        parent = dimension.parent
+        columns = [
+            Column(f"hk_{parent.name}_v", self.vault.hash, "The version's key."),
+            self.hk(parent.name),
+            *(column for column, _, _ in wide_keys(parent)),
+            Column("valid_from", "timestamp", "When the version began, in UTC."),
+            Column("valid_to", "timestamp", "When it ended (exclusive); 9999-12-31 while it is open."),
+            Column("is_current", "boolean", "Whether the version is open."),
+        ]
+        for satellite in dimension.satellites:
+            columns += [Column(f"{satellite.name}_{c.name}", c.type, c.description) for c in satellite.columns]
+        satellites = some([satellite.name for satellite in dimension.satellites])
+        description = dimension.description or f"Each version of each {parent.name}, across {satellites}."
+        return Table(dimension.table, "dimension", "dimensions", description, columns, dimension)
 
-def wide_keys(pit: Pit) -> list[tuple[Column, str | None, str]]:
-    """The business key in a wide view: each column, the link's role that leads to its hub, and its name there."""
-    if isinstance(pit.parent, Hub):
-        return [(Column(part, "text", "Business key."), None, part) for part in pit.parent.key]
-    if isinstance(pit.parent, UserModel):
+
+def wide_keys(parent: Hub | Link | UserModel) -> list[tuple[Column, str | None, str]]:
+    """A parent's business key: each column, the link's role that leads to its hub, and its name there."""
+    if isinstance(parent, Hub):
+        return [(Column(part, "text", "Business key."), None, part) for part in parent.key]
+    if isinstance(parent, UserModel):
         return []
-    parts = [(role, part) for role, hub in pit.parent.members.items() for part in hub.key]
-    names = [part.lower() for _, part in parts]
+    parts = [(role, part) for role, hub in parent.members.items() for part in hub.key]
+    names = [name.lower() for name in (*(part for _, part in parts), *(column.name for column in parent.child_key))]
     return [
         (Column(part if names.count(part.lower()) == 1 else f"{role}_{part}", "text", f"Key of {role}."), role, part)
         for role, part in parts
-    ]
+    ] + [(column, None, column.name) for column in parent.child_key]

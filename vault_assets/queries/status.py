@@ -1,18 +1,18 @@
-"""The state of each source, and what needs a person. It opens no warehouse, so it never waits for a run."""
+"""The state of each source, and what needs a person. It never waits for a run."""
 
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from vault_assets.archive.lock import is_locked
-from vault_assets.engines.warehouse import Warehouse
-from vault_assets.intake.intake import Intake
-from vault_assets.intake.sources.folder import unclaimed
-from vault_assets.intake.state import FileState
-from vault_assets.model.entities import Source, Vault
-from vault_assets.model.errors import VaultError
-from vault_assets.model.project import Project
-from vault_assets.runs.progress import Progress
+from vault_assets.archive.writer import Writer
+from vault_assets.intake.cache import Summary
+from vault_assets.intake.deliveries import UNMATCHED, Deliveries
+from vault_assets.intake.intake import Intake, PendingWork
+from vault_assets.model.entities import Source
+from vault_assets.runs.graph import Graph
+from vault_assets.runs.plan import make_plan
+
+NOT_TAKEN = "another vault writes the archive"
 
 
 class SourceStatus(BaseModel):
@@ -26,6 +26,8 @@ class SourceStatus(BaseModel):
     held: dict[str, str] = {}
     rejected: dict[str, int] = {}
     """Rejected rows that nobody has accepted, by file."""
+    warnings: dict[str, str] = {}
+    """Files that are not loaded, and need nobody."""
     problems: list[str] = []
 
 
@@ -33,58 +35,81 @@ class Status(BaseModel):
     needs_attention: bool
     sources: list[SourceStatus]
     failures: dict[str, str]
+    problems: list[str]
+    """Those of no one source."""
+    notices: list[str]
+    due: list[str]
+    """What the next run will do."""
     dropped_tables: list[str]
     unclaimed: dict[str, str]
     """What lies in the landing folder and belongs to no source."""
 
 
-def find_status(project: Project, vault: Vault) -> Status:
-    now, progress = datetime.now(UTC), Progress.of(project, Warehouse(project))
-    sources = [_source_status(project, source, now) for source in vault.sources.values()]
-    is_running = is_locked(project)
+def find_status(graph: Graph) -> Status:
+    plan, sources = make_plan(graph, datetime.now(UTC)), []
+    for id, source in graph.sources.items():
+        sources.append(
+            source_status(Intake(graph.project, graph.vault, source), plan.work.get(id) or plan.errors[id], plan.now)
+        )
     failures = {
-        id.rpartition(".")[2]: failure.cause
-        for id, failure in progress.failures.items()
-        if not (is_running and failure.is_open)
+        graph.nodes[id].name if id in graph.nodes else id: failure.cause
+        for id, failure in plan.progress.failures.items()
+        if (id in graph.nodes or "." not in id) and not (plan.is_run_at_work and failure.is_open)
     }
-    needs_attention = bool(failures) or any(source.held or source.rejected or source.problems for source in sources)
+    problems, writer = [source.message for source in plan.lost], Writer(graph.project)
     return Status(
-        needs_attention=needs_attention,
+        needs_attention=bool(failures or problems)
+        or any(each.held or each.rejected or each.problems for each in sources),
         sources=sources,
         failures=failures,
-        dropped_tables=progress.dropped,
-        unclaimed=unclaimed(project, vault.sources),
+        problems=problems,
+        notices=[*plan.notes, *([] if plan.errors or writer.is_this_vault else [writer.notice])],
+        due=plan.fresh(),
+        dropped_tables=plan.progress.dropped,
+        unclaimed=plan.unclaimed,
     )
 
 
-def _source_status(project: Project, source: Source, now: datetime) -> SourceStatus:
-    intake, status = Intake(project, source), SourceStatus(name=source.name)
-    loaded = [file for file in intake.details().files if file.status == "loaded"]
-    _describe_last_delivery(status, loaded, source, now)
-    try:
-        outlook, ledger = intake.look(now), intake.archive.ledger()
-    except (VaultError, OSError) as error:
-        status.problems.append(str(error))
+def source_status(intake: Intake, work: PendingWork | str, now: datetime) -> SourceStatus:
+    """`work` may be the reason why the source cannot be looked at."""
+    source, status = intake.source, SourceStatus(name=intake.source.name)
+    _describe_last_delivery(status, intake)
+    if isinstance(work, str):
+        status.problems.append(work)
         return status
-    decided = {decision.entry for decision in ledger.decisions if decision.at > (outlook.summary.reviewed_at or now)}
-    pending = {ledger.entries[number - 1].file: "decided; the next run applies it" for number in decided}
-    status.waiting = outlook.waiting | pending | dict.fromkeys(outlook.ready, "new; the next run takes it in")
-    status.held = {file: cause for file, cause in outlook.summary.held.items() if file not in status.waiting}
-    status.held |= outlook.refused
-    status.rejected = {f.file: f.rejected_count or 0 for f in loaded if f.can_accept and f.file not in status.waiting}
-    if outlook.summary.blocked and not outlook.news:
-        status.problems.append(outlook.summary.blocked)
+    summary, ledger, found = work.summary, work.ledger, work.found
+    held, overtaken = Deliveries(source, ledger).holds()
+    decided = ledger.decisions[summary.decisions :] if summary.reviewed and not work.is_reviewed else []
+    pending = {ledger.entry(each.entry).file: "decided; the next run applies it" for each in decided}
+    status.waiting = found.waiting | pending | dict.fromkeys(found.ready, "new; the next run takes it in")
+    status.held = {file: cause for file, cause in held.items() if file not in status.waiting} | found.refused
+    status.rejected = {file: count for file, (count, _) in summary.rejected.items() if file not in status.waiting}
+    status.warnings = {file: f"overtaken, after it was held: {cause}" for file, cause in overtaken.items()}
+    status.warnings |= dict.fromkeys(found.unmatched, UNMATCHED)
+    status.problems += [f"{file} is not taken in: {NOT_TAKEN}" for file in found.not_taken]
+    if stop := summary.stopped if work.is_reviewed else intake.would_stop(ledger):
+        status.problems.append(stop)
+    if (late := overdue(source, summary, now)) and late[0]:
+        status.problems.append(late[1])
     return status
 
 
-def _describe_last_delivery(status: SourceStatus, loaded: list[FileState], source: Source, now: datetime) -> None:
-    if not loaded:
-        return
-    status.last_delivery = max(file.delivered_at for file in loaded)
+def overdue(source: Source, summary: Summary, now: datetime) -> tuple[bool, str] | None:
+    """Whether it is past `error_after`, and what to say; None for a source that is fresh."""
+    if not (freshness := source.spec.freshness):
+        return None
+    if not summary.last_received_at:
+        return False, "no delivery yet"
+    for is_error, limit in ((True, freshness.error_after), (False, freshness.warn_after)):
+        if limit and now - summary.last_received_at > limit.length:
+            return is_error, f"no delivery for more than {limit.amount} {limit.unit}(s)"
+    return None
+
+
+def _describe_last_delivery(status: SourceStatus, intake: Intake) -> None:
+    loaded = [file for file in intake.details().files if file.status == "loaded" and not file.is_history]
+    status.last_delivery = max(filter(None, (file.delivered_at for file in loaded)), default=None)
     last = [file for file in loaded if file.delivered_at == status.last_delivery]
     status.files = [file.file for file in last]
     status.rows = sum(file.row_count or 0 for file in last)
     status.rows_rejected = sum(file.rejected_count or 0 for file in last)
-    limit = source.spec.freshness and source.spec.freshness.error_after
-    if limit and now - max(file.received_at for file in loaded) > limit.length:
-        status.problems.append(f"no delivery for more than {limit.amount} {limit.unit}(s)")

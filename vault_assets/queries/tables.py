@@ -4,13 +4,15 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vault_assets.engines.warehouse import Warehouse
-from vault_assets.model.entities import Satellite, Source, Vault
+from vault_assets.archive.lock import is_locked
+from vault_assets.engines.duckdb import read_published
+from vault_assets.model.entities import Dimension, Satellite, Source, Vault
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.load import load_vault
 from vault_assets.model.project import Project
 from vault_assets.model.sql import sql_name
 from vault_assets.model.tables import Catalogue
+from vault_assets.queries.reader import Reader
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,24 +23,32 @@ def read_table(
 ) -> "pd.DataFrame":
     """A vault table or one of your marts. The warehouse is released before this returns.
 
+    While a run is at work, a published table comes from the published file, so that nothing waits.
+
     With `as_of`, the table as it stood then: the source's rows for a current copy, each parent's row in force for a
     satellite, the last snapshot for a PIT or bridge, and what was known for a hub, link or change list. A date means
     its last microsecond; a time without an offset is UTC.
     """
-    import pandas as pd
-
     project = Project.find(project_dir)
-    with Warehouse(project).connect(lambda _: None, read_only=True) as connection:
-        if table.lower() not in (tables := connection.tables()):
-            raise VaultError(f"The warehouse has no table {table!r}{hint(table, sorted(tables))}")
-        relation, columns, condition = table, "*", "true"
+    reader = Reader(project)
+    relation, columns, condition = table, "*", "true"
+    if (
+        as_of is None
+        and reader.engine.file
+        and is_locked(project)
+        and (published := read_published(project.published, table)) is not None
+    ):
+        return published
+    with reader.connect(lambda _: None) as connection:
+        if not reader.has(table):
+            raise VaultError(
+                f"The warehouse has no table {table!r}{hint(table, sorted(each.name for each in reader.present))}"
+            )
         if as_of is not None:
-            moment = f"timestamp '{_as_utc(as_of)}'"
-            relation, columns, condition = _as_of(load_vault(project.model_file), table, moment, connection.schema)
-        cursor = connection.execute(f"select {columns} from {connection.relation(relation)} where {condition}")
-        if connection.is_duckdb:
-            return cursor.df()
-        return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+            relation, columns, condition = _as_of(
+                load_vault(project.model_file), table, f"timestamp '{_as_utc(as_of)}'", reader
+            )
+        return connection.frame(f"select {columns} from {reader.location(relation)} where {condition}")
 
 
 def _as_utc(moment: datetime | date | str) -> datetime:
@@ -52,7 +62,7 @@ def _as_utc(moment: datetime | date | str) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def _as_of(vault: Vault, wanted: str, moment: str, schema: str) -> tuple[str, str, str]:
+def _as_of(vault: Vault, wanted: str, moment: str, reader: Reader) -> tuple[str, str, str]:
     """The relation to read, its columns and the condition."""
     table = next((table for table in Catalogue(vault) if table.name.lower() == wanted.lower()), None)
     if not table or table.layer == "audit":
@@ -70,9 +80,11 @@ def _as_of(vault: Vault, wanted: str, moment: str, schema: str) -> tuple[str, st
         return f"{entity.table}_history", columns, in_force
     if table.kind == "history":
         return table.name, "*", in_force
+    if isinstance(entity, Dimension):
+        return table.name, "*", f"valid_from <= {moment} and {moment} < valid_to"
     if table.kind == "calendar":
         return table.name, "*", f"{sdts} <= {moment}"
     if calendar := getattr(entity, "calendar", None):
-        active = f"{sql_name(schema)}.{sql_name(calendar.table)} where {sql_name(vault.names.is_active)}"
+        active = f"{reader.location(calendar.table)} where {sql_name(vault.names.is_active)}"
         return table.name, "*", f"{sdts} = (select max({sdts}) from {active} and {sdts} <= {moment})"
     return table.name, "*", f"{ldts} <= {moment}"

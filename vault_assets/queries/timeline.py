@@ -6,10 +6,11 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-from vault_assets.engines.warehouse import Connection
+from vault_assets.engines.base import Connection
 from vault_assets.model.entities import Hub, Link, Satellite, Source, Vault
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.sql import sql_literal, sql_name
+from vault_assets.queries.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,14 @@ class Event:
 
 
 class Timeline:
-    def __init__(self, vault: Vault, connection: Connection, hub_name: str, key: Sequence[str]) -> None:
+    def __init__(self, vault: Vault, reader: Reader, connection: Connection, hub_name: str, key: Sequence[str]) -> None:
         if not (hub := vault.hubs.get(hub_name) or vault.hubs.get(hub_name.removeprefix("hub_"))):
             raise VaultError(f"Unknown hub {hub_name!r}{hint(hub_name, vault.hubs)}")
         if len(key) != len(hub.key):
             raise VaultError(f"Hub {hub.name} has {len(hub.key)} key part(s): {', '.join(hub.key)}. Give each in turn.")
         self.vault, self.connection, self.hub, self.key = vault, connection, hub, key
         self.ldts, self.rsrc = sql_name(vault.names.ldts), sql_name(vault.names.rsrc)
-        self.present = connection.tables()
+        self.reader = reader
         fold = "upper" if hub.ignore_case else ""
         parts = zip(hub.key, key, strict=True)
         matches = " and ".join(
@@ -55,10 +56,10 @@ class Timeline:
         return sorted(events, key=lambda event: event.at)
 
     def _table(self, table: str) -> str:
-        return self.connection.relation(table)
+        return str(self.reader.location(table))
 
     def _select(self, table: str, columns: str, condition: str) -> list[tuple[Any, ...]]:
-        if table.lower() not in self.present:
+        if not self.reader.has(table):
             return []
         return self.connection.rows(
             f"select {columns} from {self._table(table)} where {condition} order by {self.ldts}"
@@ -66,7 +67,7 @@ class Timeline:
 
     def _files(self, source: Source, carries: str) -> dict[datetime, str]:
         """By time, the files that changed a source row which carries the key, or did before."""
-        if "deliveries" not in self.present:
+        if not self.reader.has("deliveries"):
             return {}
         changes, key = self._table(source.changes_table), sql_name(source.key_column)
         rows = self.connection.rows(f"""
@@ -99,7 +100,7 @@ class Timeline:
 
     def _link(self, link: Link) -> Iterator[Event]:
         own = " or ".join(f"link.hk_{role} in {self.hash_key}" for role, hub in link.members.items() if hub is self.hub)
-        if not own or link.table.lower() not in self.present:
+        if not own or not self.reader.has(link.table):
             return
         members: list[tuple[str, Hub]] = list(link.members.items())
         joins = " ".join(
@@ -107,13 +108,14 @@ class Timeline:
             for role, hub in members
         )
         labels = [f"concat_ws('/', {', '.join(f'hub_{role}.{sql_name(p)}' for p in hub.key)})" for role, hub in members]
-        held = [f"link.{sql_name(column.name)}" for column in link.columns]
-        is_duckdb = self.connection.is_duckdb or self.vault.hash == "md5"
-        as_text = "cast({} as varchar)" if is_duckdb else "to_hex({})"
+        held = [f"link.{sql_name(column.name)}" for column in (*link.child_key, *link.columns)]
+        as_text = self.reader.engine.key_as_text("{}", self.vault.hash)
         selected = [as_text.format(f"link.hk_{link.name}"), f"link.{self.ldts}", f"link.{self.rsrc}", *labels, *held]
         query = f"select {', '.join(selected)} from {self._table(link.table)} as link {joins} where {own} order by 2"
         for key, at, source, *values in self.connection.rows(query):
-            named = zip([*link.members, *(column.name for column in link.columns)], values, strict=True)
+            named = zip(
+                [*link.members, *(column.name for column in (*link.child_key, *link.columns))], values, strict=True
+            )
             subject = ", ".join(f"{label} {value}" for label, value in named if value not in (None, ""))
             is_this = f"{as_text.format(f'hk_{link.name}')} = {sql_literal(key)}"
             hash_key = f"(select hk_{link.name} from {self._table(link.table)} where {is_this})"

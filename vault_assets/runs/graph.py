@@ -1,82 +1,90 @@
-"""The vault's dbt project, generated and parsed: its nodes, and what depends on what."""
+"""The vault's nodes, and what depends on what."""
 
-import json
-import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
-from graphlib import TopologicalSorter
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+import networkx as nx
 
-from vault_assets.archive.storage import write_text
-from vault_assets.codegen.checks import TAG
-from vault_assets.codegen.example import EXAMPLE
-from vault_assets.codegen.generate import SOURCE_NAME, generate
-from vault_assets.codegen.target import project_settings
+from vault_assets.codegen.settings import read_json
+from vault_assets.engines import engine_for
+from vault_assets.engines.base import Location, Target
+from vault_assets.engines.dbt import target_path
 from vault_assets.model.entities import Calendar, Source, Vault
 from vault_assets.model.fingerprint import fingerprint
-from vault_assets.model.load import load_vault
 from vault_assets.model.project import Project
-from vault_assets.model.tables import Catalogue
-from vault_assets.runs.runner import invoke, target_path
+from vault_assets.model.tables import Catalogue, Table
+from vault_assets.runs.manifest import Node
 
-_CODE_FOLDERS = ("model", "macro", "seed", "snapshot", "test")
-
-
-@dataclass(frozen=True)
-class Node:
-    id: str
-    name: str
-    parents: tuple[str, ...]
-    definition: str
-    """Changes when the node would build something else."""
-    selector: str
-    kind: str
-    """model (seeds and snapshots too), ephemeral, source (the vault's), foreign (the user's source), check or test"""
+PUBLISHED = "published"
 
 
 class Graph:
-    def __init__(self, project: Project, vault: Vault, manifest: dict[str, Any], stamp: str) -> None:
-        self.project, self.vault, self.manifest, self.stamp = project, vault, manifest, stamp
-        self.tables = {table.name: table for table in Catalogue(vault)}
-        described = manifest["sources"] | manifest["nodes"] | manifest.get("unit_tests", {})
-        nodes = {id: node for id, each in described.items() if (node := _node(each, manifest["macros"]))}
-        order = TopologicalSorter({id: node.parents for id, node in nodes.items()}).static_order()
-        self.nodes = {id: nodes[id] for id in order if id in nodes}
+    """dbt's graph, in which a source that reads a relation follows that relation, with a node for publishing."""
+
+    def __init__(self, project: Project, vault: Vault, target: Target, nodes: Iterable[Node], stamp: str) -> None:
+        self.project, self.vault, self.stamp, self.engine = project, vault, stamp, engine_for(project, target)
+        self.nodes = {node.id: node.model_copy() for node in nodes}
         """Parents come first."""
+        self.by_name = {node.name: node for node in self.of_kind("model", "foreign")}
+        self.sources = {node.id: vault.sources[node.name] for node in self.of_kind("source")}
+        self.tables = {self.by_name[table.name].id: table for table in Catalogue(vault)}
+        """The generated models."""
+        for id, source in self.sources.items():
+            self._place_source(self.nodes[id], source)
+        published = [place.find("table", name, self._models_by_name).id for name, place in vault.publish.items()]
+        if published and self.engine.file:  # a server has its own readers
+            self.nodes[PUBLISHED] = Node(id=PUBLISHED, name=PUBLISHED, kind="publish", parents=published)
+        self.edges: nx.DiGraph[str] = nx.DiGraph()
+        self.edges.add_nodes_from(self.nodes)
+        for node in self.nodes.values():
+            self.edges.add_edges_from((parent, node.id) for parent in node.parents if parent in self.nodes)
+        self._refuse_cycle()
+        self.nodes = {id: self.nodes[id] for id in nx.topological_sort(self.edges)}
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return read_json(target_path(self.project) / "manifest.json")
+
+    @cached_property
+    def calendars(self) -> dict[str, Calendar]:
+        return {id: table.entity for id, table in self.tables.items() if isinstance(table.entity, Calendar)}
+
+    @cached_property
+    def audit_tables(self) -> set[str]:
+        return {id for id, table in self.tables.items() if table.layer == "audit"}
+
+    @cached_property
+    def waves(self) -> list[set[str]]:
+        """A run takes a wave's sources in, and then builds its models. A source that reads a model follows that."""
+        number: dict[str, int] = {}
+        for node in self.nodes.values():
+            parents = [parent for parent in node.parents if parent in number]
+            follows_model = node.kind == "source" and any(self.nodes[id].kind == "model" for id in parents)
+            number[node.id] = max(map(number.__getitem__, parents), default=0) + follows_model
+        return [{id for id in number if number[id] == wave} for wave in range(max(number.values(), default=0) + 1)]
 
     def of_kind(self, *kinds: str) -> list[Node]:
         return [node for node in self.nodes.values() if node.kind in kinds]
 
-    @cached_property
-    def sources(self) -> dict[str, Source]:
-        return {node.id: self.vault.sources[node.name] for node in self.of_kind("source")}
+    def ids(self, *kinds: str) -> set[str]:
+        return {node.id for node in self.of_kind(*kinds)}
 
-    @cached_property
-    def calendars(self) -> dict[str, Calendar]:
-        by_table = {calendar.table: calendar for calendar in self.vault.calendars.values()}
-        return {node.id: by_table[node.name] for node in self.of_kind("model") if node.name in by_table}
+    def location(self, table: str) -> Location:
+        location = self.by_name[table].location
+        assert location
+        return location
 
-    @cached_property
-    def probed_sources(self) -> list[str]:
-        """The user's own dbt sources that say when their rows were loaded."""
-        described = self.manifest["sources"]
-        return [node.id for node in self.of_kind("foreign") if described[node.id].get("loaded_at_field")]
+    def logged_tables(self) -> dict[str, tuple[Table, Location]]:
+        """The generated models that are no views."""
+        return {id: (each, self.location(each.name)) for id, each in self.tables.items() if not self.nodes[id].is_view}
 
-    def is_audit(self, node: Node) -> bool:
-        return node.name in self.tables and self.tables[node.name].layer == "audit"
-
-    def change_lists(self, sources: Iterable[str]) -> set[str]:
-        tables = {self.sources[id].changes_table for id in sources}
-        return {node.id for node in self.of_kind("model") if node.name in tables}
+    def change_list(self, source: str) -> str:
+        return self.by_name[self.sources[source].changes_table].id
 
     def tested(self, test: Node) -> set[str]:
         """The node that a test belongs to; for a test of several, all of them."""
-        attached = self.manifest["nodes"].get(test.id, {}).get("attached_node")
-        return {attached} if attached else set(test.parents)
+        return {test.attached_to} if test.attached_to else set(test.parents)
 
     def is_asset_check(self, test: Node) -> bool:
         """Dagster cannot select a unit test, or a test that belongs to no one model."""
@@ -84,79 +92,35 @@ class Graph:
 
     def descendants(self, ids: Iterable[str]) -> set[str]:
         """With the nodes themselves."""
-        found = set(ids)
-        for node in self.nodes.values():
-            if found.intersection(node.parents):
-                found.add(node.id)
-        return found
+        return {id for layer in nx.bfs_layers(self.edges, list(ids)) for id in layer}
 
     def ancestors(self, ids: Iterable[str]) -> set[str]:
         """With the nodes themselves."""
-        found = set(ids)
-        for node in reversed(self.nodes.values()):
-            if node.id in found:
-                found.update(node.parents)
-        return found
+        return {id for layer in nx.bfs_layers(self.edges.reverse(copy=False), list(ids)) for id in layer}
 
+    @cached_property
+    def _models_by_name(self) -> dict[str, Node]:
+        return {node.name: node for node in self.of_kind("model")}
 
-def prepare(project: Project, known: Graph | None = None) -> Graph:
-    """Generate and parse the project, unless nothing in it has changed since that was last done."""
-    if known and known.stamp == _stamp(project):
-        return known
-    vault, folder = load_vault(project.model_file), target_path(project)
-    with FileLock(folder / "prepare.lock"):
-        stamp_file, manifest_file = folder / "stamp", folder / "manifest.json"
-        if not (
-            stamp_file.exists() and manifest_file.exists() and stamp_file.read_text() == (stamp := _stamp(project))
-        ):
-            stamp_file.unlink(missing_ok=True)
-            generate(project, vault)
-            stamp = _stamp(project)
-            invoke(project, ["parse", "--log-level=warn"])
-            write_text(stamp_file, stamp)
-        return Graph(project, vault, json.loads(manifest_file.read_bytes()), stamp)
+    def _place_source(self, node: Node, source: Source) -> None:
+        """In dbt's graph the change list reads the relation. Here the source does, and the change list follows it."""
+        spec, changes = source.spec, self.nodes[self.change_list(node.id)]
+        node.parents, changes.parents = [], [node.id]
+        if spec.model:
+            node.parents.append(
+                (source.place / "model").find("model with a table or view:", spec.model, self._models_by_name).id
+            )
+        elif spec.dbt_source:
+            node.parents.append((source.place / "dbt_source").find("dbt source", spec.dbt_source, self.by_name).id)
+        if spec.history and spec.history.model in self.by_name:  # once it is archived, the model may go
+            node.parents.append(self.by_name[spec.history.model].id)
+        node.definition = fingerprint(changes.definition, spec.model_dump(exclude={"description", "freshness"}))
 
-
-def _stamp(project: Project) -> str:
-    settings = project_settings(project)
-    folders = [project.root / path for kind in _CODE_FOLDERS for path in settings.get(f"{kind}-paths") or [f"{kind}s"]]
-    folders += [project.root / "dbt_packages", EXAMPLE / "macros", Path(__file__).parents[1]]
-    files = [*map(str, project.root.glob("[!.]*.yml")), *(file for folder in folders for file in _files(str(folder)))]
-    stats = [(file, stat.st_size, stat.st_mtime_ns) for file in sorted(files) if (stat := os.stat(file))]  # noqa: PTH116
-    return fingerprint(stats, [os.environ.get(name) for name in ("DBT_TARGET", "TRINO_CATALOG", "TRINO_SCHEMA")])
-
-
-def _files(folder: str) -> Iterator[str]:
-    for parent, _, names in os.walk(folder):
-        yield from (f"{parent}/{name}" for name in names if not name.startswith(".") and not name.endswith(".pyc"))
-
-
-def _node(described: dict[str, Any], macros: dict[str, Any]) -> Node | None:
-    type, config = described["resource_type"], described.get("config", {})
-    selector = "fqn:" + ".".join(described["fqn"])
-    if type == "source":
-        kind = "source" if described["source_name"] == SOURCE_NAME else "foreign"
-    elif type in ("test", "unit_test"):
-        kind = "check" if TAG in described.get("tags", ()) else "test"
-    elif type in ("model", "seed", "snapshot"):
-        kind = "ephemeral" if config.get("materialized") == "ephemeral" else "model"
-    else:
-        return None
-    if own := config.get("meta", {}).get("vault"):
-        definition = own["definition"]
-    else:
-        called = _called_macros(described, macros) if kind in ("model", "ephemeral") else {}
-        definition = fingerprint(described.get("checksum"), described.get("unrendered_config"), called)
-    parents = tuple(described.get("depends_on", {}).get("nodes", ()))
-    return Node(described["unique_id"], described["name"], parents, definition, selector, kind)
-
-
-def _called_macros(described: dict[str, Any], macros: dict[str, Any]) -> dict[str, str]:
-    """The text of each macro that the node calls, directly or through others."""
-    called: dict[str, str] = {}
-    waiting = list(described["depends_on"]["macros"])
-    while waiting:
-        if (id := waiting.pop()) in macros and id not in called:
-            called[id] = macros[id]["macro_sql"]
-            waiting += macros[id]["depends_on"]["macros"]
-    return called
+    def _refuse_cycle(self) -> None:
+        if nx.is_directed_acyclic_graph(self.edges):
+            return
+        cycle = [edge[0] for edge in nx.find_cycle(self.edges)]
+        path = " -> ".join(self.nodes[id].name for id in (*cycle, cycle[0]))
+        source = next((self.sources[id] for id in cycle if id in self.sources), None)
+        place = source.place / ("model" if source.spec.model else "history") if source else self.vault.place
+        place.refuse(f"a cycle: {path}")

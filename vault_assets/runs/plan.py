@@ -1,143 +1,169 @@
-"""What the next full run would do, and why. It writes nothing, and needs no dbt."""
+"""What is due, and why. The sensor, the schedules, `vault plan` and `vault status` ask here; a run follows it."""
 
-import json
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
-from vault_assets.codegen.arguments import macro_argument
-from vault_assets.engines.warehouse import Connection, Warehouse
-from vault_assets.intake.intake import Intake
-from vault_assets.intake.reading import read_definition
+from vault_assets.archive.lock import is_locked, locked_if_free
+from vault_assets.intake.cache import Summary
+from vault_assets.intake.intake import Intake, PendingWork
+from vault_assets.intake.lost_sources import LostSource, find_lost_sources
 from vault_assets.intake.sources.folder import unclaimed
-from vault_assets.intake.sources.paths import path_time
-from vault_assets.model.calendars import running_period
-from vault_assets.model.entities import Calendar, Source, Vault
-from vault_assets.model.project import Project
-from vault_assets.model.sql import sql_name
-from vault_assets.model.tables import Catalogue, Table
+from vault_assets.model.errors import VaultError, some
+from vault_assets.runs.graph import Graph
+from vault_assets.runs.probes import probe, probes_due
+from vault_assets.runs.progress import Progress
+from vault_assets.runs.tokens import Tokens, frozen_nodes
+from vault_assets.runs.warehouse import Warehouse, notice_missing_files
 
-
-@dataclass(frozen=True)
-class Step:
-    action: str
-    """add, rebuild, recompute, rewind or load"""
-    reason: str
-    since: datetime | None = None
+_LOOKS_AT_ONCE = 8
 
 
 @dataclass
 class Plan:
-    files: dict[str, str] = field(default_factory=dict)
-    tables: dict[str, Step] = field(default_factory=dict)
-    dropped: list[str] = field(default_factory=list)
+    graph: Graph
+    now: datetime
+    progress: Progress = field(default_factory=Progress)
+    work: dict[str, PendingWork] = field(default_factory=dict)
+    """By source."""
+    errors: dict[str, str] = field(default_factory=dict)
+    """Why a source cannot be looked at."""
+    lost: list[LostSource] = field(default_factory=list)
+    unclaimed: dict[str, str] = field(default_factory=dict)
+    unknown: set[str] = field(default_factory=set)
+    """The nodes that the asker cannot run."""
+    due: set[str] = field(default_factory=set)
+    stuck: set[str] = field(default_factory=set)
+    """Behind, but paused after a failure, or frozen."""
+    frozen: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    is_run_at_work: bool = False
+
+    def fresh(self) -> list[str]:
+        graph, lines = self.graph, []
+        sources = {id for id, work in self.work.items() if id in self.due and work.token}
+        for id in sorted(sources):
+            what = some(self.work[id].found.ready) or "its ledger, model or held files changed"
+            lines.append(f"{graph.nodes[id].name}: {what}")
+        if behind := self.due - graph.descendants(sources):
+            first = [graph.nodes[id].name for id in behind if not behind.intersection(graph.nodes[id].parents)]
+            lines.append(f"{some(first)}: behind the data, the calendar or the model")
+        return lines
+
+    def blocked(self) -> list[str]:
+        graph, progress = self.graph, self.progress
+        lines = [f"{graph.nodes[id].name}: {cause}" for id, cause in self.errors.items()]
+        lines += [source.message for source in self.lost]
+        for id, work in self.work.items():
+            lines += work.summary.problems(graph.nodes[id].name) if id not in self.due else []
+        lines += [
+            f"{graph.nodes[id].name}: {progress.failures[id].describe()}"
+            for id in sorted(self.stuck & progress.failures.keys())
+        ]
+        lines += [
+            f"{graph.nodes[id].name}: {each.error}"
+            for id, each in progress.probes.items()
+            if each.error and id in graph.nodes
+        ]
+        if self.unknown:
+            lines.append(
+                f"{some([graph.nodes[id].name for id in self.unknown])}: new in the project; reload the definitions"
+            )
+        return lines
+
+    def waiting(self) -> list[str]:
+        files = ((id, *each) for id, work in self.work.items() for each in work.found.waiting.items())
+        return [*(f"{self.graph.nodes[id].name}/{file}: {cause}" for id, file, cause in files), *self.notes]
 
 
-class Planner:
-    def __init__(self, project: Project, vault: Vault) -> None:
-        self.project, self.vault, self.now = project, vault, datetime.now(UTC)
-        self.plan = Plan()
-        self.connection: Connection | None = None
-        self.present: set[str] = set()
-        self.states: dict[str, dict[str, Any]] = {}
+def make_plan(graph: Graph, now: datetime, *, runnable: Collection[str] | None = None, remember: bool = False) -> Plan:
+    """It never waits for a run. It writes nothing, unless it is to remember what spares the next plan work."""
+    plan = Plan(graph, now, unclaimed=unclaimed(graph.project, graph.vault.sources))
+    if runnable is not None:
+        plan.unknown = graph.ids("model", "source", "publish").difference(runnable)
+    _look_at_sources(plan, remember)  # outside the lock, as a database may be slow to answer
+    with locked_if_free(graph.project) if remember else nullcontext(not is_locked(graph.project)) as is_free:
+        plan.progress, plan.is_run_at_work = Progress.of(graph), not is_free
+        before = plan.progress.model_dump()
+        if is_free:
+            _look_at_warehouse(plan)
+        if remember and plan.progress.model_dump() != before:
+            plan.progress.save(graph)
+    _find_due(plan)
+    return plan
 
-    def run(self) -> Plan:
-        warehouse = Warehouse(self.project)
-        if warehouse.identity() is None:
-            return self._plan_tables()
-        with warehouse.connect(lambda _: None, read_only=True, timeout=5) as self.connection:
-            self.present = self.connection.tables()
-            for table in self.connection.logged_tables():
-                log = self.connection.relation(f"{table}__state", "_log")
-                self.states[table] = json.loads(self._value(f"select state from {log}"))
-            return self._plan_tables()
 
-    def _plan_tables(self) -> Plan:
-        tables = list(Catalogue(self.vault))
-        for table in tables:
-            if table.layer != "audit" and (step := self._step(table, macro_argument(self.vault, table))):
-                self.plan.tables[table.name] = step
-        self.plan.files |= {
-            path: f"not read: {why}" for path, why in unclaimed(self.project, self.vault.sources).items()
-        }
-        self.plan.dropped = sorted(self.states.keys() - {table.name.lower() for table in tables})
-        return self.plan
+def waits_for_lost_source(intake: Intake, lost: Collection[LostSource]) -> bool:
+    """A new source may be the lost one, renamed. With an archive of its own it could no longer carry that on."""
+    return bool(lost) and not intake.archive.exists()
 
-    def _step(self, table: Table, argument: dict[str, Any]) -> Step | None:
-        state = self.states.get(table.name.lower())
-        news = self._deliveries(table.entity) if table.kind == "changes" and isinstance(table.entity, Source) else None
-        if table.name.lower() not in self.present:
-            return Step("add", "not in the warehouse")
-        if argument.get("is_view"):
-            return None
-        if not state or self._value(f"select count(*) from {self._relation(table.name)}") != state["rows"]:
-            return Step("rebuild", "its rows were changed outside the vault")
-        if state["shape"] != argument["shape"]:
-            return Step("rebuild", "its columns changed")
-        whole = "rebuild" if argument.get("is_by_snapshot") else "recompute"
-        if state["definition"] != argument["definition"]:
-            return Step(whole, "its definition changed")
-        if isinstance(table.entity, Calendar):
-            return self._calendar(table.entity)
-        if table.kind == "index":
-            return Step("recompute", "your model may have changed")
-        for parent in argument["parents"]:
-            if parent in self.plan.tables and self.plan.tables[parent].action in ("add", "rebuild"):
-                return Step(whole, f"{parent} is built anew")
-        step = news or self._following(argument, state)
-        if step and step.since and state["newest"] and step.since < datetime.fromisoformat(state["newest"]):
-            return Step("rewind", f"to {step.since:%F %R}, for the keys touched: {step.reason}", step.since)
-        return step
 
-    def _following(self, argument: dict[str, Any], state: dict[str, Any]) -> Step | None:
-        if moving := {parent: step for parent in argument["refs"] if (step := self.plan.tables.get(parent))}:
-            since = min((step.since for step in moving.values() if step.since), default=None)
-            return Step("load", f"follows {', '.join(moving)}", since)
-        for parent, position in state["read"].items():
-            if (other := self.states.get(parent.lower())) and position != [other["build"], other["number"]]:
-                return Step("load", f"behind {parent}")
-        return None
+def _look_at_sources(plan: Plan, remember: bool) -> None:
+    graph = plan.graph
 
-    def _calendar(self, calendar: Calendar) -> Step | None:
-        if calendar.spec.model:
-            return Step("recompute", "your model may have changed")
-        latest = self._value(f"select max({sql_name(self.vault.names.sdts)}) from {self._relation(calendar.table)}")
-        built = running_period(calendar, latest.replace(tzinfo=UTC)) if latest else ""
-        return None if built == running_period(calendar, self.now) else Step("load", "new snapshots have come due")
+    def look(id: str) -> None:
+        try:
+            plan.work[id] = Intake(graph.project, graph.vault, graph.sources[id]).look(plan.now, remember=remember)
+        except (VaultError, OSError) as error:
+            plan.errors[id] = str(error)
 
-    def _deliveries(self, source: Source) -> Step | None:
-        intake = Intake(self.project, source)
-        outlook, ledger, zone = intake.look(self.now), intake.archive.ledger(), source.spec.timezone
-        known, times = ledger.latest(), []
-        for file in outlook.ready:
-            moment = None if source.spec.table else path_time(file)
-            is_correction = moment and file in known
-            self.plan.files[f"{source.name}/{file}"] = "take in, as a correction" if is_correction else "take in"
-            times.append(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)) if moment else self.now)
-        left = {file: f"held: {cause}" for file, cause in (outlook.summary.held | outlook.refused).items()}
-        if intake.details().definition != read_definition(source):
-            left |= dict.fromkeys(outlook.summary.held, "held; read again with the changed vault.yml")
-        for file, cause in (left | outlook.waiting).items():
-            self.plan.files.setdefault(f"{source.name}/{file}", cause)
-        for decision in ledger.decisions:
-            if decision.at > (outlook.summary.reviewed_at or self.now):
-                entry = ledger.entries[decision.entry - 1]
-                self.plan.files[f"{source.name}/{entry.file}"] = decision.action
-                times.append(entry.delivered_at(zone))
-        if self.connection and f"{source.changes_table}__seen".lower() in self.connection.tables("_log"):
-            log = self.connection.relation(f"{source.changes_table}__seen", "_log")
-            seen = {entry for (entry,) in self.connection.rows(f"select entry from {log} where delivery is not null")}
-            files = intake.details().files
-            times += [file.delivered_at for file in files if (file.status == "loaded") != (file.entry in seen)]
-        if not times:
-            return None
-        return Step("load", f"deliveries of {source.name}", min(times).astimezone(UTC).replace(tzinfo=None))
+    with ThreadPoolExecutor(_LOOKS_AT_ONCE) as pool:  # a database that does not answer must not hold up the others
+        tables = pool.map(look, [id for id, source in graph.sources.items() if source.spec.table])
+        for id, source in graph.sources.items():
+            if not source.spec.table:
+                look(id)
+        list(tables)
+    try:
+        plan.lost = find_lost_sources(graph.project, graph.vault)
+    except VaultError as error:
+        plan.notes.append(str(error))
+        plan.errors |= {id: plan.errors.get(id, str(error)) for id in graph.sources}
 
-    def _relation(self, table: str) -> str:
-        assert self.connection
-        return self.connection.relation(table)
 
-    def _value(self, sql: str) -> Any:
-        assert self.connection
-        return self.connection.rows(sql)[0][0]
+def _look_at_warehouse(plan: Plan) -> None:
+    """After each write to it. While someone holds it, that is left to a later plan."""
+    graph, progress, engine = plan.graph, plan.progress, plan.graph.engine
+    notice_missing_files(graph, progress)
+    if not engine.exists():
+        return
+    try:
+        probe(graph, probes_due(graph, progress, plan.now), progress, plan.now, lambda _: None, timeout=0)
+        if progress.done and progress.inspected != (token := engine.write_token(plan.now)):
+            with engine.connect(lambda _: None, read_only=True, timeout=0) as connection:
+                Warehouse(graph, connection).inspect(progress, counting=engine.counts_are_cheap)
+            progress.inspected = token
+    except VaultError as error:
+        plan.notes.append(f"the warehouse cannot be looked at: {error}")
+
+
+def _find_due(plan: Plan) -> None:
+    graph, progress, summaries, unusable, passed_over = plan.graph, plan.progress, {}, set(), set(plan.errors)
+    for id, source in graph.sources.items():
+        intake, work = Intake(graph.project, graph.vault, source), plan.work.get(id)
+        summaries[id] = work.summary if work else intake.summary()
+        failure = progress.failures.get(id)
+        is_paused = (
+            failure and not graph.nodes[id].parents and progress.paused(id, graph.nodes[id].definition, plan.now)
+        )
+        if work and waits_for_lost_source(intake, plan.lost):
+            unusable.add(id)
+            passed_over.add(id)
+        elif is_paused:
+            plan.stuck.add(id)
+        elif (
+            work and (work.token or (failure and not graph.nodes[id].parents)) and id not in plan.unknown | passed_over
+        ):
+            plan.due.add(id)
+            summaries[id] = Summary(rows_version=work.token or "again", audit_version=work.token or "again")
+        if summaries[id].stopped or (
+            id not in plan.due and not (work.is_reviewed if work else summaries[id].rows_version)
+        ):
+            unusable.add(id)
+    plan.frozen = frozen_nodes(graph, unusable, plan.lost)
+    due, stuck = Tokens(graph, progress, summaries, plan.now).due(
+        plan.frozen | plan.unknown | passed_over, pausing=True
+    )
+    plan.due |= due.keys()
+    plan.stuck |= stuck - plan.due

@@ -1,30 +1,22 @@
-"""How far each node has got. Due work is the difference between this and the sources, so no event can be missed.
+"""How far each node has got. This is the plan's cache: without it, everything is due, and one run finds that out."""
 
-A node's token is a hash of its definition and its parents' tokens. A node is stale while the token that it was last
-built with differs from the one that it would get now.
-"""
-
-from collections.abc import Container, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 
-from vault_assets.engines.warehouse import Connection, Warehouse
-from vault_assets.intake.state import CacheFile, Summary
-from vault_assets.model.calendars import running_period
+from vault_assets.intake.cache import CacheFile
 from vault_assets.model.fingerprint import fingerprint
-from vault_assets.model.project import Project
-from vault_assets.runs.graph import Graph, Node
+from vault_assets.runs.graph import Graph
 
 PAUSES = tuple(timedelta(seconds=seconds) for seconds in (0, 30, 120, 480, 1800))
 """After the first, second, ... failure in a row. The last repeats."""
+WHOLE_RUN = "run"
+"""The failures of runs that never got to work, or were cancelled, are kept under this id."""
+UNKNOWN = ""
+"""The token of a table that exists, but may hold anything."""
 _CUT_SHORT = "the run ended before this was done"
-
-
-def pause_after(failures: int) -> timedelta:
-    return PAUSES[min(failures, len(PAUSES)) - 1]
 
 
 class Failure(BaseModel):
@@ -40,89 +32,70 @@ class Failure(BaseModel):
 
     @property
     def retry_at(self) -> datetime:
-        return self.at + pause_after(self.count)
+        return self.at + PAUSES[min(self.count, len(PAUSES)) - 1]
+
+    def describe(self) -> str:
+        cause = " ".join(self.cause.split())[:300]
+        return f"failed {self.count} time(s), next try at {self.retry_at:%H:%M:%S} UTC: {cause}"
+
+
+class Measured(BaseModel):
+    rows: int | None = None
+    columns: dict[str, str] = {}
+    """Of a user's model, as is the lineage."""
+    lineage: dict[str, list[tuple[str, str]]] | None = None
+
+
+class Probe(BaseModel):
+    """Of one of the user's own dbt sources."""
+
+    checksum: str = ""
+    error: str | None = None
+    at: datetime
+    seconds: float
+    write_token: str = ""
 
 
 class Progress(CacheFile):
-    warehouse: str | None = None
     mark: str | None = None
-    mark_seen: str = ""
-    """The warehouse file's state when its mark was last compared."""
+    """The warehouse's identity."""
+    inspected: str = ""
+    """The engine's write token when the warehouse was last compared with this."""
+    untouched: str | None = None
+    """The write token that the last run left, if only runs have written since everything was built and checked."""
     done: dict[str, str] = {}
+    """The token that each table was built with, and that each test passed with."""
+    measured: dict[str, Measured] = {}
+    checked: dict[str, tuple[str, int]] = {}
+    """By table, the build and the load up to which the checks have passed its rows."""
     failures: dict[str, Failure] = {}
-    probes: dict[str, str] = {}
-    """Of the user's own dbt sources."""
-    probe_errors: dict[str, str] = {}
-    probed: tuple[datetime, str] | None = None
-    """When they were probed, and the warehouse file's state then."""
+    probes: dict[str, Probe] = {}
     dropped: list[str] = []
     """Tables in the warehouse that the model no longer has."""
     last_run: str | None = None
+    last_run_at: datetime | None = None
+    """When it was last known to be at work."""
+    last_counted_run: str | None = None
+    """The last one that counted as a failure of the whole run."""
+
+    @staticmethod
+    def file(graph: Graph) -> Path:
+        return graph.project.cache / f"plan-{fingerprint(graph.engine.target.model_dump())}.json"
 
     @classmethod
-    def file(cls, project: Project, warehouse: Warehouse) -> Path:
-        return project.cache / f"progress-{fingerprint(warehouse.target['name'])}.json"
+    def of(cls, graph: Graph) -> Self:
+        return cls.read(cls.file(graph))
 
-    @classmethod
-    def of(cls, project: Project, warehouse: Warehouse) -> Self:
-        progress = cls.read(cls.file(project, warehouse))
-        if progress.warehouse != warehouse.identity():
-            progress.done, progress.dropped = {}, []
-        return progress
+    def save(self, graph: Graph) -> None:
+        self.write(self.file(graph))
 
-    def save(self, project: Project, warehouse: Warehouse) -> None:
-        self.warehouse = warehouse.identity()
-        self.write(self.file(project, warehouse))
-
-    def compare_mark(self, connection: Connection) -> None:
-        """Nothing counts as done in a file that was put back from a backup."""
-        if connection.mark() != self.mark:
-            self.done = {}
-
-    def attempt(self, id: str, token: str, now: datetime) -> None:
+    def attempt(self, id: str, token: str, now: datetime) -> Failure:
         """Count a failure before the work, so that a killed run counts too. Success takes it back."""
         before = self.failures.get(id)
         count = before.count + 1 if before and before.token == token else 1
         self.failures[id] = Failure(token=token, count=count, at=now)
+        return self.failures[id]
 
     def paused(self, id: str, token: str, now: datetime) -> Failure | None:
         failure = self.failures.get(id)
         return failure if failure and failure.token == token and now < failure.retry_at else None
-
-
-class Tokens:
-    def __init__(self, graph: Graph, progress: Progress, summaries: Mapping[str, Summary], now: datetime) -> None:
-        self.graph, self.progress, self.summaries, self.now = graph, progress, summaries, now
-
-    def of(self, node: Node, tokens: Mapping[str, str | None]) -> str:
-        """The token that the node gets if it is built while its parents stand at `tokens`."""
-        calendar = self.graph.calendars.get(node.id)
-        period = running_period(calendar, self.now) if calendar else ""
-        return fingerprint(node.definition, period, [self._of_parent(node, parent, tokens) for parent in node.parents])
-
-    def _of_parent(self, child: Node, id: str, tokens: Mapping[str, str | None]) -> str | None:
-        parent = self.graph.nodes.get(id)
-        if summary := self.summaries.get(id):
-            return summary.audit_version if self.graph.is_audit(child) else summary.rows_version
-        if parent and parent.kind == "ephemeral":
-            return self.of(parent, tokens)
-        return tokens.get(id) or self.progress.probes.get(id)
-
-    def stale(self, frozen: Container[str] = (), *, pausing: bool = False) -> tuple[dict[str, str], set[str]]:
-        """The models to build, with their tokens; and those that are stale but cannot be built now.
-
-        A frozen or paused model stays as it is. Its children go on without it, unless it was never built.
-        """
-        tokens: dict[str, str | None] = dict(self.progress.done)
-        due, stuck, missing = {}, set[str](), set[str]()
-        for node in self.graph.of_kind("model", "ephemeral"):
-            lacks_parent = bool(missing.intersection(node.parents))
-            if node.kind == "ephemeral":
-                missing |= {node.id} if lacks_parent else set()
-            elif (token := self.of(node, tokens)) != tokens.get(node.id):
-                if lacks_parent or node.id in frozen or (pausing and self.progress.paused(node.id, token, self.now)):
-                    stuck.add(node.id)
-                    missing |= {node.id} if node.id not in self.progress.done else set()
-                else:
-                    due[node.id] = tokens[node.id] = token
-        return due, stuck

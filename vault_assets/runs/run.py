@@ -1,32 +1,30 @@
 """One run: under the vault's lock, take the selected sources in, and build the selected models."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-import duckdb
-
 from vault_assets.archive.lock import locked
-from vault_assets.archive.store import Archive, ArchiveError
-from vault_assets.engines.warehouse import Connection, Warehouse
-from vault_assets.intake.intake import Intake
-from vault_assets.intake.scratch import ScratchDb, scratch_db
-from vault_assets.intake.state import Details, FileState, Summary
+from vault_assets.archive.store import ArchiveError
+from vault_assets.archive.writer import Writer
+from vault_assets.engines.base import TIMEOUT_SECONDS, Log
+from vault_assets.intake.lost_sources import find_lost_sources
+from vault_assets.intake.publishing import audit_files
 from vault_assets.model.errors import VaultError
-from vault_assets.runs.graph import Graph, prepare
-from vault_assets.runs.probes import is_probe_due, probe
-from vault_assets.runs.progress import Failure, Progress, Tokens
-from vault_assets.runs.runner import Build, NodeResult
+from vault_assets.runs.building import Building
+from vault_assets.runs.graph import PUBLISHED, Graph
+from vault_assets.runs.parsing import prepare
+from vault_assets.runs.plan import waits_for_lost_source
+from vault_assets.runs.probes import probe, probed_sources
+from vault_assets.runs.progress import WHOLE_RUN, Progress
+from vault_assets.runs.publish import publish
+from vault_assets.runs.results import NodeResult, SourceResult
+from vault_assets.runs.taking_in import TakingIn
+from vault_assets.runs.tokens import Tokens, frozen_nodes
+from vault_assets.runs.warehouse import Warehouse, notice_missing_files
 
-
-@dataclass
-class SourceResult:
-    unique_id: str
-    summary: Summary
-    details: Details
-    new_files: list[FileState]
-    seconds: float
+Result = SourceResult | NodeResult
 
 
 @dataclass
@@ -34,183 +32,178 @@ class Run:
     graph: Graph
     selected: set[str]
     """Sources, models and tests."""
-    log: Callable[[str], None]
-    warn: Callable[[str], None]
+    log: Log
+    warn: Log
     only_due: bool = False
-    """Pass over the models that turn out to be up to date."""
+    """Whether the plan asked for it. A person's run also builds what the plan cannot see into."""
     full_refresh: bool = False
     run_id: str | None = None
     problems: list[str] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
 
-    def __iter__(self) -> Iterator[SourceResult | NodeResult]:
-        """Everything healthy is loaded; then a VaultError names all that was not."""
+    def __iter__(self) -> Iterator[Result]:
+        """Everything healthy is loaded, and `problems` names all that was not. Parents are reported first."""
         project = self.graph.project
         with locked(project, self.log):
             self.graph = prepare(project, self.graph)  # the project may have changed during the wait
             self.selected &= self.graph.nodes.keys()
-            self.warehouse = Warehouse(project)
-            self.progress = Progress.of(project, self.warehouse)
-            yield from self._take_in()
-            yield from self._build()
-        if self.problems:
-            raise VaultError("\n".join(self.problems))
+            self._open()
+            self.unreported: dict[str, Result] = {}
+            """Selected nodes that had nothing to do."""
+            for wave in self.graph.waves:
+                yield from self._in_order(self._take_in(wave))
+                yield from self._in_order(self._build(wave))
+            yield from self._in_order(self._publish())
+            # Dagster shows each selected asset that a failed run has not reported as failed.
+            if self.problems or not self.only_due:
+                yield from (self.unreported[id] for id in self.graph.nodes if id in self.unreported)
+            self._close()
 
-    def _save(self) -> None:
-        self.progress.save(self.graph.project, self.warehouse)
-
-    def _fail(self, id: str, cause: str) -> None:
-        self.problems.append(cause)
-        if failure := self.progress.failures.get(id):
-            failure.cause, failure.at = cause, datetime.now(UTC)
-
-    def _take_in(self) -> Iterator[SourceResult]:
-        """A source whose change list alone is selected is not looked at for news, but its typed files must be right."""
-        graph = self.graph
-        tables = {graph.nodes[id].name for id in self.selected}
-        sources = [id for id, source in graph.sources.items() if id in self.selected or source.changes_table in tables]
-        with self.warehouse.connect(self.warn) as connection:
-            loaded = self._survey_warehouse(connection, sources)
-        self.progress.last_run = self.run_id
-        self._verify_archives(loaded)
-        with scratch_db(graph.project.cache / "scratch") as scratch:
-            for id in sources:
-                self.progress.attempt(id, graph.nodes[id].definition, datetime.now(UTC))
-                self._save()
-                result = self._take_in_source(id, scratch)
-                if result and id in self.selected:
-                    yield result
-        self._save()
-
-    def _survey_warehouse(self, connection: Connection, sources: list[str]) -> dict[str, list[tuple[int, str]]]:
-        """The ledger entries that each source's change list was loaded from. Also reports dropped tables."""
-        connection.create_own_schemas()
-        if connection.is_duckdb:
-            self.progress.compare_mark(connection)
-            self.progress.mark = connection.renew_mark()
-        logged = connection.tables("_log")
-        if dropped := connection.logged_tables() - {table.lower() for table in self.graph.tables}:
-            self.warn(f"No longer in vault.yml, and left as they are: {', '.join(sorted(dropped))}")
-        self.progress.dropped = sorted(dropped)
-
-        loaded: dict[str, list[tuple[int, str]]] = {id: [] for id in sources}
-        for id in sources:
-            if (seen := f"{self.graph.sources[id].changes_table}__seen").lower() in logged:
-                loaded[id] = connection.rows(f"select entry, sha256 from {connection.relation(seen, '_log')}")
-        return loaded
-
-    def _verify_archives(self, loaded: dict[str, list[tuple[int, str]]]) -> None:
-        for id, entries in loaded.items():
-            try:
-                Archive(self.graph.project, self.graph.sources[id].name).verify(entries)
-            except ArchiveError as error:
-                self.progress.attempt(id, self.graph.nodes[id].definition, datetime.now(UTC))
-                self._fail(id, str(error))
-        if self.problems:
-            self._save()
-            raise VaultError("\n".join(self.problems))
-
-    def _take_in_source(self, id: str, scratch: ScratchDb) -> SourceResult | None:
-        source = self.graph.sources[id]
-        intake = Intake(self.graph.project, source)
-        before, started = intake.summary().newest_entry, time.monotonic()
-        try:
-            if id in self.selected:
-                summary, details = intake.take_in(scratch, self.log, thorough=not self.only_due)
-            else:
-                summary, details = intake.publish(scratch, self.log)
-        except (VaultError, OSError, duckdb.Error) as error:
-            cause = str(error).partition("\n")[0]
-            self._fail(id, f"{source.name} could not be taken in: {cause}")
-            return None
-        del self.progress.failures[id]
-        if id in self.selected or summary.blocked:
-            self.problems += summary.problems(source.name)
-        new_files = [file for file in details.files if file.status == "loaded" and file.entry > before]
-        return SourceResult(id, summary, details, new_files, time.monotonic() - started)
-
-    def _build(self) -> Iterator[NodeResult]:
-        graph, progress, now = self.graph, self.progress, datetime.now(UTC)
-        summaries = {id: Intake(graph.project, source).summary() for id, source in graph.sources.items()}
-        reads_foreign = not self.only_due and self.selected & graph.descendants(graph.probed_sources)
-        if reads_foreign and is_probe_due(graph, self.warehouse, progress, now):
-            probe(graph, self.warehouse, progress, now)
-        tokens = Tokens(graph, progress, summaries, now)
-        models = self._models(tokens)
-        tests = self._tests(models, tokens)
-        if not (models or tests):
-            self.log("Every selected table is up to date.")
-            return
-        earlier = dict(progress.failures)
-        wanted, _ = tokens.stale(graph.nodes.keys() - models)
-        for id in wanted:
-            progress.attempt(id, wanted[id], now)
-        self._save()
-
-        build = Build(graph.project, graph.manifest, self.log)
-        try:
-            for result in build.run(self._arguments(models | tests)):
-                self._record(result, tokens, models)
-                if result.status == "skipped":
-                    progress.failures.pop(result.unique_id, None)
-                elif result.status == "fail" and (ids := models & graph.tested(graph.nodes[result.unique_id])):
-                    self._take_back(ids, earlier, tokens, self.problems[-1])
-                yield result
-        except VaultError as error:
-            for id in models:
-                if id in progress.failures:
-                    progress.failures[id].cause = str(error)
-            self.problems.append(str(error))
-        finally:
-            self._save()
-        if not build.succeeded and not self.problems:
-            self.problems.append("dbt failed outside the models; see its output.")
-
-    def _models(self, tokens: Tokens) -> set[str]:
-        graph = self.graph
-        models = {node.id for node in graph.of_kind("model")} & self.selected
-        blocked = graph.change_lists(id for id, summary in tokens.summaries.items() if summary.blocked) & models
-        if self.only_due:
-            return set(tokens.stale(graph.nodes.keys() - (models - blocked))[0])
-        return models - graph.descendants(blocked)
-
-    def _tests(self, models: set[str], tokens: Tokens) -> set[str]:
-        """A test that compares tables is left out while one of them is behind, as it would fail for that alone."""
-        graph = self.graph
-        due, stuck = tokens.stale()
-        behind = (due.keys() | stuck) - models
-        tests = set()
-        for test in graph.of_kind("check", "test"):
-            tested = graph.tested(test)
-            if len(test.parents) > 1 and behind.intersection(test.parents):
+    def _in_order(self, results: Iterator[Result]) -> Iterator[Result]:
+        for result in results:
+            self.results.append(result)
+            if (
+                result.status == "unchanged"
+                if isinstance(result, NodeResult)
+                else not (result.has_news or result.has_problem)
+            ):
+                self.unreported[result.unique_id] = result
                 continue
-            if test.id in self.selected:
-                is_passed_over = tested & self.selected - models
-                tests |= set() if is_passed_over else {test.id}
-            elif test.kind == "test" and tested & models and not graph.is_asset_check(test):
-                tests.add(test.id)
-        return tests
+            if self.unreported and result.unique_id in self.graph.nodes:
+                before = self.graph.ancestors([result.unique_id]) & self.unreported.keys()
+                yield from (self.unreported.pop(id) for id in self.graph.nodes if id in before)
+            yield result
 
-    def _arguments(self, ids: set[str]) -> list[str]:
-        arguments = ["--full-refresh"] if self.full_refresh else []
-        if ids == {node.id for node in self.graph.of_kind("model", "check", "test")}:
-            return arguments
-        return [*arguments, "--indirect-selection=empty", "--select", *(self.graph.nodes[id].selector for id in ids)]
+    def _open(self) -> None:
+        graph, engine, now = self.graph, self.graph.engine, datetime.now(UTC)
+        progress = self.progress = Progress.of(graph)
+        is_untouched = progress.untouched == engine.write_token(now)
+        notice_missing_files(graph, progress)
+        self.sources = [id for id in graph.sources if self._is_needed(id)]
+        with engine.connect(self.warn) as connection:
+            engine.create_schemas(connection, (location for _, location in graph.logged_tables().values()))
+            warehouse = Warehouse(graph, connection)
+            if not is_untouched:
+                warehouse.inspect(progress, counting=engine.counts_are_cheap or not self.only_due)
+            self.taking_in = TakingIn(graph, warehouse.entries(self.sources), self.log, self.warn, not self.only_due)
+            progress.mark = engine.renew_mark(connection)
+            progress.dropped = warehouse.dropped()
+        progress.last_run, progress.last_run_at, progress.untouched = self.run_id, now, None
+        progress.failures.pop(WHOLE_RUN, None)
+        progress.save(graph)
+        if progress.dropped:
+            self.warn(f"No longer in vault.yml, and left as they are: {', '.join(progress.dropped)}")
+        if not (writer := Writer(graph.project)).is_this_vault:
+            self.warn(writer.notice)
+        self._verify_archives()
+        self.lost = find_lost_sources(graph.project, graph.vault)
+        self.problems += [source.message for source in self.lost]
+        self.unusable = {id for id in graph.sources if waits_for_lost_source(self.taking_in.intake(id), self.lost)}
+        if not self.only_due:
+            read = graph.ancestors(self.selected - graph.ids("check", "test"))
+            probe(
+                graph,
+                [node for node in probed_sources(graph) if node.id in read],
+                progress,
+                now,
+                self.warn,
+                TIMEOUT_SECONDS,
+            )
+        self.building = Building(graph, progress, self.selected, self.log, self.problems, self.full_refresh)
+        self.building.passes_over = self._may_pass_over(is_untouched)
+        self.is_untouched = is_untouched
 
-    def _record(self, result: NodeResult, tokens: Tokens, models: set[str]) -> None:
-        id, progress = result.unique_id, self.progress
-        if not (node := self.graph.nodes.get(id)) or result.status == "skipped":
+    def _is_needed(self, id: str) -> bool:
+        """A source whose tables alone are selected is not looked at for news, but its typed files must be right."""
+        graph = self.graph
+        lacks_listing = not all(path.exists() for path in audit_files(graph.project, graph.sources[id].name))
+        return bool(
+            {id, graph.change_list(id)} & self.selected or (lacks_listing and graph.audit_tables & self.selected)
+        )
+
+    def _may_pass_over(self, is_untouched: bool) -> set[str]:
+        """The nodes that are left alone if they are up to date.
+
+        In a person's run those are the ones that the archive alone determines, while nobody else has written.
+        """
+        graph = self.graph
+        if self.only_due:
+            return set(graph.nodes)
+        if self.full_refresh or not is_untouched or not self.selected - graph.ids("check", "test"):
+            return set()
+        own = {node.id for node in graph.of_kind("model") if node.id not in graph.tables and not node.is_view}
+        return graph.nodes.keys() - graph.descendants(own | graph.ids("foreign"))
+
+    def _verify_archives(self) -> None:
+        for id in self.sources:
+            try:
+                self.taking_in.verify(id)
+            except ArchiveError as error:
+                self.progress.attempt(id, self._tokens().of_source(id), datetime.now(UTC)).cause = str(error)
+                self.problems.append(str(error))
+        if self.problems:
+            self.progress.save(self.graph)
+            raise VaultError("\n".join(self.problems))
+
+    def _tokens(self) -> Tokens:
+        summaries = {id: self.taking_in.intake(id).summary() for id in self.graph.sources}
+        return Tokens(self.graph, self.progress, summaries, datetime.now(UTC))
+
+    def _take_in(self, wave: set[str]) -> Iterator[Result]:
+        graph, progress, tokens = self.graph, self.progress, self._tokens()
+        stopped = [id for id, summary in tokens.summaries.items() if summary.stopped]
+        waiting = graph.descendants(self.building.failed) | frozen_nodes(graph, stopped, self.lost)
+        sources = {id: id in self.selected - waiting for id in self.sources if id in wave - self.unusable}
+        for id in sources:
+            progress.attempt(id, tokens.of_source(id), tokens.now)
+        progress.save(graph)
+        for result in self.taking_in.run(sources.items()):
+            id, name = result.unique_id, graph.nodes[result.unique_id].name
+            if result.error:
+                self.problems.append(f"{name} could not be taken in: {result.error}")
+                progress.failures[id].cause, progress.failures[id].at = self.problems[-1], datetime.now(UTC)
+            elif (failure := progress.failures.pop(id)) and sources[id]:
+                progress.done[id] = failure.token
+            if not result.outcome or result.outcome.summary.stopped:
+                self.unusable.add(id)
+            if result.outcome and (id in self.selected or result.outcome.summary.stopped):
+                self.problems += result.outcome.summary.problems(name)
+            if id in self.selected:
+                yield result
+        progress.save(graph)
+
+    def _build(self, wave: set[str]) -> Iterator[Result]:
+        tokens = self._tokens()
+        unusable = self.unusable | {id for id, summary in tokens.summaries.items() if summary.stopped}
+        yield from self.building.run(wave, tokens, frozen_nodes(self.graph, unusable, self.lost))
+
+    def _publish(self) -> Iterator[Result]:
+        if PUBLISHED not in self.selected:
             return
-        if not result.is_good:
-            self._fail(id, f"{node.name} failed: {result.message}")
-        elif id in models:
-            progress.done[id] = tokens.of(node, progress.done)
-            progress.failures.pop(id, None)
+        graph, progress, tokens, started = self.graph, self.progress, self._tokens(), time.monotonic()
+        node, read = graph.nodes[PUBLISHED], graph.ancestors([PUBLISHED]) - {PUBLISHED}
+        due, _ = tokens.due(self.building.frozen)
+        if (due.keys() & read & graph.ids("model")) or not all(map(progress.done.get, node.parents)):
+            self.warn("Nothing is published, as some of its tables are behind. The last published state stays.")
+            return
+        rebuilt = graph.descendants(self.building.built_again) & set(node.parents)
+        if progress.done.get(PUBLISHED) == (token := tokens.of(node, progress.done)) and not rebuilt:
+            yield NodeResult(PUBLISHED, "unchanged")
+            return
+        failure = progress.attempt(PUBLISHED, token, tokens.now)
+        progress.save(graph)
+        try:
+            written = publish(graph, progress.done, rebuilt, self.warn, anew=self.full_refresh)
+        except (VaultError, OSError) as error:
+            failure.cause = f"publishing failed: {error}"
+            self.problems.append(failure.cause)
+            return
+        progress.done[PUBLISHED] = progress.failures.pop(PUBLISHED).token
+        yield NodeResult(PUBLISHED, "success", seconds=time.monotonic() - started, counts={"written": written})
 
-    def _take_back(self, ids: set[str], earlier: dict[str, Failure], tokens: Tokens, cause: str) -> None:
-        """A model whose test fails is not done, and nothing is built on it until the test passes."""
-        for id in ids:
-            token = self.progress.done.pop(id, "")
-            if failure := earlier.get(id):
-                self.progress.failures[id] = failure
-            self.progress.attempt(id, token, tokens.now)
-            self.progress.failures[id].cause = cause
+    def _close(self) -> None:
+        graph, progress = self.graph, self.progress
+        progress.last_run_at = datetime.now(UTC)
+        if graph.engine.file and (self.is_untouched or self.building.has_run_everything()):
+            progress.untouched = progress.inspected = graph.engine.write_token(datetime.now(UTC))
+        progress.save(graph)

@@ -13,8 +13,9 @@ from vault_assets.intake.readers import read_file
 from vault_assets.intake.readers.raw import Request, Unreadable
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.sources.paths import file_format, is_passed_over, path_time
+from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sources import fold_header
-from vault_assets.model.spec import FormatSpec, NamesSpec
+from vault_assets.model.spec import NamesSpec
 from vault_assets.suggest.types import Guess, guess_type
 
 _RESERVED = {*NamesSpec.model_fields, "change", "hashdiff", "is_deleted", "is_current", "snapshot_date"}
@@ -90,8 +91,7 @@ def _add_file(
     scratch: ScratchDb, table: str, folder: Folder, path: str, time: datetime, fields: dict[str, Field]
 ) -> None:
     raw = read_file(folder.fetch(path, scratch.folder), Request(scratch, path, FormatSpec(), {}))
-    scratch.db.execute(f"create or replace table file as {raw.sql}")
-    raw.check()
+    scratch.db.execute(f"create or replace table file as from ({raw.with_lines().sql}) where _fault is null")
     selected, headers = [], list(map(fold_header, raw.headers))
     for index, header in enumerate(headers):
         if not header or headers.count(header) > 1:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.typing.values import DAYS, NUMBERS, Ambiguity, read_any
-from vault_assets.model.spec import FormatSpec
+from vault_assets.model.source_spec import FormatSpec
 
 _LABELS = re.compile(
     r"(^|_)(zip|zipcode|plz|post_?code|postal(_code)?|phone|telefon|tel|mobile?|fax|iban|ean|isbn)(_|$)"

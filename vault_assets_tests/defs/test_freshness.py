@@ -11,7 +11,7 @@ import dagster as dg
 import pytest
 
 from vault_assets.defs.assets import ONLY_DUE_TAG
-from vault_assets.runs.runner import Build
+from vault_assets.runs.build import Build
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox
 from vault_assets_tests.servers import wait_until

@@ -18,7 +18,8 @@ class Inbox:
 
     @property
     def intake(self):
-        return Intake(self.project, load_vault(self.project.model_file).sources["s"])
+        model = load_vault(self.project.model_file)
+        return Intake(self.project, model, model.sources["s"])
 
     def drop(self, name, content, **options):
         return self.vault.drop(f"s/{name}", content.encode() if isinstance(content, str) else content, **options)
@@ -27,14 +28,15 @@ class Inbox:
         for name, content in (files or {}).items():
             self.drop(name, content)
         with scratch_db() as scratch:
-            self.summary, self.details = self.intake.take_in(scratch, print, thorough=thorough)
+            self.outcome = self.intake.take_in(scratch, print, thorough=thorough)
+        self.summary, self.details = self.outcome.summary, self.intake.details()
         return self
 
     def look(self, now=None):
         return self.intake.look(now or datetime.now(UTC))
 
-    def decide(self, action, name):
-        self.vault.decide(action, name)
+    def decide(self, action, name, **options):
+        self.vault.decide(action, name, **options)
         return self.take()
 
     @property

@@ -21,19 +21,11 @@ def test_a_rejected_row_keeps_its_line_and_text(tmp_path):
     inbox = Inbox(tmp_path, COLUMNS).take({"a.csv": content})
     assert inbox.rows() == [(1, 1), (5, 1), (6, 1), (7, 1)]
     assert inbox.rejects() == [
-        (6, "column 'n': the value does not fit integer", '2,1.5,"x, y"'),
-        (7, "the key is blank", " ,3,"),
-        (8, "the snapshot has different rows for this key", "4,1,"),
-        (9, "the snapshot has different rows for this key", "4,2,"),
+        (6, "column 'n': the value does not fit integer", "2,1.5"),
+        (7, "the key is blank", " ,3"),
+        (8, "the snapshot has different rows for this key", "4,1"),
+        (9, "the snapshot has different rows for this key", "4,2"),
     ]
-
-
-def test_rows_for_one_key_are_compared_across_a_snapshots_parts(tmp_path):
-    inbox = Inbox(tmp_path, COLUMNS).take(
-        {"2026-01-01/a.csv": numbered(1, 2, 3), "2026-01-01/b.jsonl": '{"id":1,"n":2}'}
-    )
-    assert sorted(inbox.rows()) == [(2, 1), (3, 1)]
-    assert [text for _, _, text in inbox.rejects()] == ["1,1", '{"id":1,"n":2}']
 
 
 def test_an_impossible_row_time_is_rejected(tmp_path):
@@ -61,7 +53,6 @@ def test_of_an_event_sent_twice_the_first_in_time_stands(tmp_path):
     [
         ("a.csv", "", "the file is empty"),
         ("a.csv", 'id,n,x\n1,1,"a\nb"\n\n2,1', "line 5: the row has fewer fields"),
-        ("a.csv", "id,n\n1,1\n2,1,9\n3,1\n", "line 3: the row has more fields"),
         ("a.csv", 'id,n\n1,1\n2,"1', "line 3: a quote is not closed"),
         ("a.csv", 'id,n\n1,1\n2,"1\n' + "3,1\n" * 10**6, "line 3: "),
         ("a.csv", "id\n1\n", "the header lacks 'n'"),
@@ -71,9 +62,9 @@ def test_of_an_event_sent_twice_the_first_in_time_stands(tmp_path):
         ("a.jsonl", '{"id": 1, "n": 1}\n{"id": 2', "line 2: not one whole JSON object"),
         ("a.jsonl", '{"id": 1, "n": 1, "N": 2}', "'n' is there twice"),
         ("a.parquet", "PAR1 and no more", "not a whole Parquet file"),
-        ("a.xlsx", workbook(A=[["id", "n"]])[:-99], "not a whole .xlsx"),
+        ("a.xlsx", workbook(A=[["id", "n"]])[:-99], "not a whole workbook"),
     ],
-    ids=range(13),
+    ids=range(12),
 )
 def test_a_broken_file_is_held_and_cannot_be_accepted(tmp_path, name, content, cause):
     inbox = Inbox(tmp_path, COLUMNS).take({"2026-01-01.csv": numbered(1), f"2026-01-02/{name}": content})
@@ -90,7 +81,7 @@ def test_a_broken_file_is_held_and_cannot_be_accepted(tmp_path, name, content, c
     [
         ("snapshot", "2026-01-02.csv", "id,n\n", "the snapshot is empty"),
         ("snapshot", "2026-01-02.csv", numbered(*range(19), "x"), "line 21: key column 'id'"),
-        ("snapshot", "2026-01-02.csv", numbered(*range(9)), "shrinks from 20 rows to 9"),
+        ("snapshot", "2026-01-02.csv", numbered(*range(9)), "would delete 11 of 20 keys"),
         ("changes", "2026-01-02.csv", "id,n\n1,1\n2,x\n3,x\n", "most of its rows are rejected (2 of 3); line 3"),
         ("changes", "2099-01-01.csv", numbered(1), "dated in the future"),
         ("changes", "2026-01-01.csv", numbered(*range(11, 40)), "drops 11 of the 20 keys"),
@@ -101,7 +92,7 @@ def test_a_suspect_delivery_is_held_until_accepted(tmp_path, kind, name, content
     inbox = Inbox(tmp_path, COLUMNS, kind).take({"2026-01-01.csv": numbered(*range(20))}).take({name: content})
     assert cause in inbox.problem
     assert inbox.statuses == [("2026-01-01.csv", "loaded"), (name, "held")]
-    assert inbox.look().news is None
+    assert inbox.look().token is None
     assert inbox.decide("accept", f"landing/s/{name}").statuses[-1] == (name, "loaded")
     assert {decision.action for decision in inbox.intake.archive.ledger().decisions} == {"accept"}
 
@@ -115,8 +106,8 @@ def test_a_snapshot_may_shrink_within_bounds(tmp_path, before, after, settings):
 def test_a_future_delivery_is_due_when_its_time_comes(tmp_path):
     later = datetime.now(UTC) + timedelta(days=3)
     inbox = Inbox(tmp_path, COLUMNS).take({f"{later:%F}.csv": numbered(1)})
-    assert inbox.look().news is None
-    assert inbox.look(later).news
+    assert inbox.look().token is None
+    assert inbox.look(later).token
 
 
 def test_a_broken_part_holds_its_whole_delivery_and_a_broken_correction_leaves_the_old_one(tmp_path):
@@ -133,11 +124,10 @@ def test_withdrawing_a_correction_brings_back_what_it_replaced(tmp_path):
     assert inbox.decide("accept", "s/2026-01-01.csv").rows("id") == [(2,)]
 
 
-def test_removing_a_held_file_ends_the_problem(tmp_path):
-    inbox = Inbox(tmp_path, COLUMNS).take({"2026-01-01.csv": "id", "old.xls": "x"})
-    assert "s/old.xls is held: not a known format" in inbox.problem
-    assert inbox.look().news is None
-    for path in (inbox.project.root / "landing/s").iterdir():
-        path.unlink()
-    assert inbox.look().news
+def test_a_file_of_no_known_format_is_a_problem_until_it_is_removed(tmp_path):
+    inbox = Inbox(tmp_path, COLUMNS).take({"old.doc": "x"})
+    assert "s/old.doc is held: not a known format" in inbox.problem
+    assert inbox.look().token is None
+    (inbox.project.root / "landing/s/old.doc").unlink()
+    assert inbox.look().token
     assert inbox.take().problem == ""

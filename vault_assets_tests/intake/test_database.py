@@ -65,11 +65,11 @@ def last_delivery(inbox):
 )
 def test_a_snapshot_table_is_read_again_after_any_change(tmp_path, crm, statements, ids):
     inbox = inbox_of(tmp_path, "snapshot")
-    assert (inbox.rows(), inbox.look().news) == ([(1, Decimal("1.234")), (2, 2)], None)
+    assert (inbox.rows(), inbox.look().token) == ([(1, Decimal("1.234")), (2, 2)], None)
     crm(*statements)
-    assert inbox.look().news
+    assert inbox.look().token
     assert last_delivery(inbox.take(thorough=False)) == ids
-    assert inbox.look().news is None
+    assert inbox.look().token is None
 
 
 @pytest.mark.parametrize("kind", ["changes", "events"])
@@ -87,9 +87,9 @@ def test_each_row_of_an_increment_table_is_delivered_once(tmp_path, crm, kind):
 def test_the_daily_read_finds_what_no_probe_can(tmp_path, crm, kind):
     inbox = inbox_of(tmp_path, kind)
     crm("update customers set credit = 9 where id = 1")
-    assert inbox.look().news is None
-    assert inbox.look(datetime.now(UTC) + timedelta(days=1)).news
-    memory = inbox.project.cache / "sources/s/table.json"
+    assert inbox.look().token is None
+    assert inbox.look(datetime.now(UTC) + timedelta(days=1)).token
+    memory = inbox.project.cache / "intake/s/table.json"
     last = LastRead.read(memory)
     last.full_read_at -= timedelta(days=1)
     last.write(memory)

@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from vault_assets.archive.storage import Folder
+from vault_assets.archive.store import Archive
 from vault_assets_tests.intake.inbox import Inbox
 
 A, B = "id,value\n1,A\n", "id,value\n1,B\n"
@@ -32,9 +33,9 @@ def test_a_touched_or_removed_file_is_no_news(tmp_path):
     path = inbox.drop("2026-01-01.csv", A)
     inbox.take()
     os.utime(path)
-    assert inbox.look().news is None
+    assert inbox.look().token is None
     path.unlink()
-    assert inbox.look().news is None
+    assert inbox.look().token is None
     assert inbox.take().rows() == [("1", "A")]
 
 
@@ -42,19 +43,21 @@ def test_an_idle_look_reads_no_landed_file(tmp_path, monkeypatch):
     inbox = Inbox(tmp_path).take({"2026-01-01.csv": A})
     opened, real = [], Folder.open
     monkeypatch.setattr(Folder, "open", lambda folder, name: opened.append(name) or real(folder, name))
-    assert inbox.look().news is None
+    assert inbox.look().token is None
     assert opened == ["ledger.json"]
 
 
 def test_a_delivery_waits_for_its_marker(tmp_path):
     inbox = Inbox(tmp_path, settings="complete_when: _SUCCESS").take({"2026-01-01/a.csv": A})
-    assert (inbox.rows(), inbox.look().waiting) == ([], {"2026-01-01/a.csv": "waiting for _SUCCESS"})
+    assert (inbox.rows(), inbox.look().found.waiting) == ([], {"2026-01-01/a.csv": "waiting for _SUCCESS"})
     assert len(inbox.take({"2026-01-01/b.csv": "id,value\n2,B\n", "2026-01-01/_SUCCESS": ""}).rows()) == 2
 
 
 def test_undated_parts_under_one_marker_are_one_snapshot(tmp_path):
     inbox = Inbox(tmp_path, settings="complete_when: _SUCCESS")
-    inbox.take({"out/a.csv": A, "out/b.csv": "id,value\n2,A\n", "out/_SUCCESS": ""}).take({"out/a.csv": B})
+    inbox.take({"out/a.csv": A, "out/b.csv": "id,value\n2,A\n", "out/_SUCCESS": ""}).take(
+        {"out/a.csv": B, "out/_SUCCESS": ""}
+    )
     assert inbox.rows("count(*) over (partition by _delivered_at)") == [(2,)] * 4
 
 
@@ -71,7 +74,9 @@ def test_a_growing_file_waits(tmp_path):
     writer = threading.Thread(target=grow)
     writer.start()
     try:
-        assert inbox.look().waiting == dict.fromkeys(["2026-01-01/a.csv", "2026-01-01/b.csv"], "still being written")
+        assert inbox.look().found.waiting == dict.fromkeys(
+            ["2026-01-01/a.csv", "2026-01-01/b.csv"], "still being written"
+        )
         assert inbox.take().statuses == []
     finally:
         stop.set()
@@ -80,15 +85,15 @@ def test_a_growing_file_waits(tmp_path):
 
 
 def test_a_file_that_changes_while_it_is_read_is_left_for_the_next_run(tmp_path, monkeypatch):
-    inbox, real = Inbox(tmp_path), Folder.checksum
+    inbox, real = Inbox(tmp_path), Archive.keep
     inbox.drop("crm.csv", A, modified=NOON)
 
-    def read_then_change(folder, name, copy=None):
-        checksum = real(folder, name, copy)
+    def read_then_change(*arguments):
+        checksum = real(*arguments)
         inbox.drop("crm.csv", B + "2,B\n", modified=NOON)
         return checksum
 
     with monkeypatch.context() as patch:
-        patch.setattr(Folder, "checksum", read_then_change)
+        patch.setattr(Archive, "keep", read_then_change)
         assert inbox.take().statuses == []
     assert inbox.take().rows() == [("1", "B"), ("2", "B")]

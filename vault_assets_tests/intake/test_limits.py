@@ -1,6 +1,7 @@
 """Input past a limit is refused, in a process whose memory and processor time are capped."""
 
 import gzip
+import re
 import resource
 import subprocess
 import sys
@@ -39,13 +40,15 @@ def test_files_past_the_limits_are_held(tmp_path):
         [sys.executable, "-c", TAKE_IN, tmp_path], cwd=REPOSITORY, preexec_fn=cap, capture_output=True, text=True
     )
     held = dict(
-        line.removeprefix("s/").split(" is held: ") for line in done.stdout.splitlines() if " is held: " in line
+        re.sub(r"\.? If the file is wrong.*", "", line).removeprefix("s/").split(" is held: ")
+        for line in done.stdout.splitlines()
+        if " is held: " in line
     )
     assert held == {
         "line.csv": "line 2: the line is longer than the limit of 2,000,000 bytes",
         "late_line.csv": "line 52: the line is longer than the limit of 2,000,000 bytes",
         "columns.csv": "it has more than the limit of 5,000 columns",
         "bomb.csv.gz": "it unpacks to more than the limit of 200 times its size",
-        "deep.jsonl": "line 1: not one whole JSON object; is the file cut off, or not JSON Lines?",
+        "deep.jsonl": "not one whole JSON object; is the file cut off?",
         "far.xlsx": "line 1000000: the sheet spans more than the limit of 50,000,000 cells",
     }, done.stderr

@@ -35,6 +35,11 @@ select
   {%- for name in names %}{{ alias ~ '.' if alias }}{{ name }}{{ ', ' if not loop.last }}{% endfor -%}
 {%- endmacro %}
 
+{# A name for a step's column, made from one that may be in quotes. #}
+{% macro vault_prefixed(prefix, name) -%}
+  {{ '"' ~ prefix ~ name[1:] if name.startswith('"') else prefix ~ name }}
+{%- endmacro %}
+
 {% macro vault_no_rows(columns) -%}
   (select {% for name, type in columns.items() %}cast(null as {{ type }}) as {{ name }}{{ ',' if not loop.last }} {% endfor %}where false)
 {%- endmacro %}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -13,26 +14,34 @@ _FRACTIONS = ("FLOAT", "DOUBLE", "DECIMAL")
 
 
 def read_parquet(path: Path, request: Request) -> RawFile:
-    scratch, scan = request.scratch, f"read_parquet({exactly(path)}, hive_partitioning = false)"
+    scan = f"read_parquet({exactly(path)}, hive_partitioning = false)"
     try:
-        types = {column: type for column, type, *_ in scratch.rows(f"describe from {scan}")}
+        relation = request.scratch.db.sql(f"from {scan}")
     except duckdb.Error:
         raise Unreadable("not a whole Parquet file; is it cut off?") from None
-    refuse_width(len(types))
-    fields = ", ".join(f"{_as_text(sql_name(column), types[column])} as f{index}" for index, column in enumerate(types))
-    rows = f"{scan} as _row where not ({' and '.join(f'{sql_name(column)} is null' for column in types)})"
+    columns = [
+        column
+        for name, type in zip(relation.columns, relation.types, strict=True)
+        for column in _with_members(name, sql_name(name), type)
+    ]
+    refuse_width(len(columns))
+    fields = ", ".join(f"{column_as_text(sql, type)} as f{index}" for index, (_, sql, type) in enumerate(columns))
+    is_empty = " and ".join(f"{sql_name(name)} is null" for name in relation.columns)
+    headers = [header for header, _, _ in columns]
+    exact = frozenset(index for index, (_, _, type) in enumerate(columns) if type.startswith(_FRACTIONS))
+    rows = f"select {fields}, null as _fault from {scan} where not ({is_empty})"
+    numbered = RawFile(headers, f"select *, row_number() over () as _line from ({rows})", exact=exact)
+    return RawFile(headers, rows, lambda: numbered, exact=exact)
 
-    def originals() -> Iterator[tuple[int, str]]:
-        with scratch.db.cursor() as cursor:
-            cursor.execute(f"select cast(to_json(_row) as varchar) from {rows}")
-            batches = iter(lambda: cursor.fetchmany(10_000), [])
-            yield from enumerate((text for batch in batches for (text,) in batch), start=1)
 
-    exact = frozenset(index for index, type in enumerate(types.values()) if type.startswith(_FRACTIONS))
-    return RawFile(list(types), f"select {fields} from {rows}", originals, exact=exact)
+def _with_members(header: str, sql: str, type: Any) -> Iterator[tuple[str, str, str]]:
+    """A column's header, SQL and type; and those of a struct's members."""
+    yield header, sql, str(type)
+    for name, member in type.children if type.id == "struct" else ():
+        yield from _with_members(f"{header}.{name}", f"({sql}).{sql_name(name)}", member)
 
 
-def _as_text(column: str, type: str) -> str:
+def column_as_text(column: str, type: str) -> str:
     if type in ("FLOAT", "DOUBLE"):  # pandas writes whole numbers with gaps as doubles
         return rf"regexp_replace(cast({column} as varchar), '\.0$', '')"
     if type == "TIMESTAMP WITH TIME ZONE":

@@ -1,21 +1,35 @@
-"""What all readers share: the request, the result, the limits, and finding the header."""
+"""What all readers share: the request, the result, the limits, and finding the header and the footer."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from vault_assets.intake.scratch import ScratchDb
+import duckdb
+from backports import zstd
+
+from vault_assets.intake.scratch import MAX_LINE_BYTES, ScratchDb
+from vault_assets.model.entities import Source
+from vault_assets.model.feeds import DEBEZIUM_SCHEMA
+from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sources import fold_header
-from vault_assets.model.spec import FormatSpec
 
 MAX_FILE_COLUMNS = 5000
 MAX_TITLE_ROWS = 30
+MAX_FOOTER_ROWS = 30
 MAX_PACKING_RATIO = 200
 ALWAYS_UNPACKED_BYTES = 200_000_000
+TOO_LONG = f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes"
+BROKEN_PACKING = (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError)
+
+# The readers mark things in text with Unicode's noncharacters, which are set aside for a program's own use.
+LOST_VALUE = "\ufdd0"
+"""Stands for a cell whose value the file does not hold in full."""
+_CHUNK_CHARACTERS = 1 << 18
 
 
 class Unreadable(Exception):
@@ -32,32 +46,73 @@ def advice(setting: str) -> str:
 
 @dataclass(frozen=True)
 class Request:
+    """What a reader needs to know. Without `types`, there is no model yet, and every field is wanted."""
+
     scratch: ScratchDb
     name: str
     format: FormatSpec
-    types: Mapping[str, str]
-    """The declared type for each folded header; empty when there is no model yet."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """The declared type for each folded header."""
+    positions: Sequence[str] = ()
+    """The headers of a file that has none."""
+    feed: str | None = None
+
+    @classmethod
+    def of(cls, scratch: ScratchDb, source: Source, file: str) -> "Request":
+        delivered = [column for column in source.read_columns if not column.sql]
+        types = {fold_header(header): column.type for column in delivered for header in column.headers}
+        types |= {DEBEZIUM_SCHEMA: "text"} if source.spec.feed == "debezium" else {}
+        positions = [column.headers[0] for column in delivered if column.name in source.declared.columns]
+        return cls(scratch, file, source.spec.format_of(file), types, positions, source.spec.feed)
 
 
 @dataclass(frozen=True)
 class RawFile:
+    """A file as rows of text."""
+
     headers: Sequence[str]
     sql: str
-    """Selects the rows that are not empty, in order, with one text column for each header: f0, f1, ..."""
-    originals: Callable[[], Iterator[tuple[int, str]]]
-    """The line and text of each of those rows."""
-    check: Callable[[], None] = lambda: None
-    """Raises Unreadable if the scan of `sql` met a broken row."""
+    """Selects the rows that are not empty, in order: a text column for each header (f0, f1, ...), and `_fault`, which
+    says why a row's fields cannot be trusted."""
+    numbered: Callable[[], "RawFile"] | None = None
+    """The same rows by a slower way, which gives `_line` too and copes with ragged rows. None if `sql` does."""
     usual_point: bool = True
     """Whether 1.234 may be taken for a fraction, as it may in a file that separates by commas."""
-    exact: frozenset[int] = field(default_factory=frozenset)
+    exact: frozenset[int] = frozenset()
     """The columns that the file stores as numbers."""
+    sparse: frozenset[int] = frozenset()
+    """The columns that a row may leave out. For each, `sql` has a flag: has0, has1, ..."""
+    has_lost_values: bool = False
+    ends_mid_line: bool = False
+
+    def with_lines(self) -> "RawFile":
+        return self.numbered() if self.numbered else self
 
 
 def header_score(row: Sequence[str], request: Request) -> int:
     """How much a row looks like the header: by the declared names in it, or, with none declared, by its width."""
     names = {fold_header(cell) for cell in row} - {""}
-    return len(names & request.types.keys() if request.types else names)
+    wanted = request.types.keys() | {header.partition(".")[0] for header in request.types}
+    return len(names & wanted if request.types else names)
+
+
+def without_footer(rows: Sequence[Sequence[str]], width: int, format: FormatSpec) -> int:
+    """How many of a file's last rows stay. Words in the first field alone, after an empty row, are a report's text."""
+
+    def is_empty(row: Sequence[str]) -> bool:
+        return not "".join(row).replace('"', "").strip()
+
+    end = next((index + 1 for index in reversed(range(len(rows))) if not is_empty(rows[index])), 0)
+    if format.footer_lines is not None:
+        return max(end - format.footer_lines, 0)
+    for start in range(max(end - MAX_FOOTER_ROWS, 1), end) if width > 1 else ():
+        tail = [row for row in rows[start:end] if not is_empty(row)]
+        is_text = [" " in row[0].strip() and is_empty(row[1:]) for row in tail]
+        is_inside_quotes = sum(cell.count('"') for row in tail for cell in row) % 2
+        if is_empty(rows[start - 1]) and not is_empty(rows[start]) and is_text[0] and not is_inside_quotes:
+            setting = advice(f"`footer_lines: {end - start}`")
+            raise Unreadable(f"it ends in text that is not in columns; {setting} (to 0 if those are rows)")
+    return end
 
 
 def refuse_width(columns: int) -> None:
@@ -65,39 +120,46 @@ def refuse_width(columns: int) -> None:
         raise Unreadable(f"it has more than the limit of {MAX_FILE_COLUMNS:,} columns")
 
 
-def refuse_unpacked(size: int, path: Path) -> None:
-    if size > ALWAYS_UNPACKED_BYTES and size > MAX_PACKING_RATIO * path.stat().st_size:
+def refuse_unpacked(size: int, packed_size: int) -> None:
+    if size > max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_size):
         raise Unreadable(f"it unpacks to more than the limit of {MAX_PACKING_RATIO} times its size")
 
 
-def as_exact_number(number: str, type: str) -> str:
-    """A number that a file stores as such, in a spelling that no decimal mark can change."""
-    is_numeric = type in ("integer", "double") or type.startswith("decimal")
-    return f"{number}e0" if is_numeric and "." in number and "e" not in number.lower() else number
+def is_fault_of_file(error: duckdb.Error) -> bool:
+    """As opposed to the machine's, which must hold no file."""
+    is_full = "No space left" in str(error) or "Could not write" in str(error)
+    return not (is_full or isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException))
+
+
+def unpacked(file: IO[bytes], name: str) -> IO[bytes]:
+    openers: dict[str, Any] = {"gz": gzip.open, "zst": zstd.open}
+    opener = openers.get(name.lower().rpartition(".")[2])
+    return opener(file) if opener else file
 
 
 @contextmanager
 def open_text(path: Path, request: Request) -> Iterator[IO[str]]:
+    """Every kind of line end reads as a line feed."""
     encoding = "utf-8-sig" if request.format.encoding == "utf-8" else request.format.encoding
-    opener = gzip.open if request.name.lower().endswith(".gz") else open
     try:
-        with opener(path, "rt", encoding=encoding) as file:
-            yield file
-    except UnicodeError as error:
-        raise Unreadable(
-            f"its bytes are not {request.format.encoding}; save it so, or {advice('its `encoding` (such as cp1252)')}",
-            _first_undecodable_line(opener, path, encoding) if isinstance(error, UnicodeDecodeError) else None,
-        ) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise Unreadable("its gzip data is broken or cut off") from None
+        with path.open("rb") as file, io.TextIOWrapper(unpacked(file, request.name), encoding) as text:
+            yield text
+    except UnicodeError:
+        setting = advice("its `encoding` (such as cp1252 or utf-16)")
+        raise Unreadable(f"its bytes are not {request.format.encoding}; save it so, or {setting}") from None
+    except BROKEN_PACKING:
+        raise Unreadable("its compressed data is broken or cut off") from None
 
 
-def _first_undecodable_line(opener: Callable[..., IO[str]], path: Path, encoding: str) -> int:
-    line = 1
-    with opener(path, "rt", encoding=encoding, errors="replace") as file:
-        while chunk := file.read(4096):
-            before, found, _ = chunk.partition("\ufffd")
-            line += before.count("\n")
-            if found:
-                break
-    return line
+def text_chunks(path: Path, request: Request, *, limit_lines: bool = True) -> Iterator[str]:
+    """The file's text in pieces of whole lines, within the limits."""
+    size, lines, packed_size = 0, 0, path.stat().st_size
+    with open_text(path, request) as file:
+        while chunk := file.read(_CHUNK_CHARACTERS):
+            rest = file.readline(MAX_LINE_BYTES)
+            lines += chunk.count("\n")
+            if limit_lines and len(chunk.rpartition("\n")[2]) + len(rest) >= MAX_LINE_BYTES:
+                raise Unreadable(TOO_LONG, lines + 1)
+            lines += rest.endswith("\n")
+            refuse_unpacked(size := size + len(chunk) + len(rest), packed_size)
+            yield chunk + rest

@@ -1,31 +1,31 @@
-"""A source that is a table in another database: notice change cheaply, and archive each read as a delivery."""
+"""A source that is a table in another database: notice change cheaply, and read it when it is whole."""
 
-import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Any
-
-import sqlalchemy as sa
 
 from vault_assets.archive.ledger import Ledger
-from vault_assets.archive.storage import Folder
 from vault_assets.archive.store import Archive
-from vault_assets.intake.scratch import ScratchDb, parquet
-from vault_assets.intake.state import CacheFile
+from vault_assets.intake.cache import CacheFile
+from vault_assets.intake.scratch import ScratchDb
+from vault_assets.intake.sources.base import Finding
+from vault_assets.intake.sources.remote_table import RemoteTable, remote_table
+from vault_assets.intake.sources.table_reads import TableReads, declared_names
 from vault_assets.model.entities import Source
-from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.errors import VaultError
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
-from vault_assets.model.sources import fold_header
-from vault_assets.model.spec import TableSpec
-from vault_assets.model.sql import sql_literal, sql_name
+from vault_assets.model.source_spec import TableSpec
 
 FULL_READ_EVERY = timedelta(days=1)
-_BATCH_ROWS = 10_000
-_CONNECT_SECONDS = 10
+STILL_SECONDS = 3.0
+STILL_SECONDS_AFTER_RELOAD = 20.0
+"""When no row of the last read is left, a loader has emptied the table, and may be between two batches."""
+_SHARE_OF_TIME = 0.02
+_LEAST_PAUSE = timedelta(seconds=5)
+"""Ticks are this far apart anyway."""
+_PAUSE_AFTER_ERROR = timedelta(seconds=60)
+_BUSY_SHARE = 0.01
+"""A table in daily use never stands still. One whose count moves by more than this is being loaded."""
 
 
 class LastRead(CacheFile):
@@ -40,183 +40,115 @@ class LastRead(CacheFile):
     """The ledger's length, by which a read that was cut short is noticed."""
 
 
+class LastLook(CacheFile):
+    after_read: str = ""
+    """Of the last read before it."""
+    probe: str = ""
+    error: str | None = None
+    next_at: datetime | None = None
+
+
 class DatabaseTable:
     def __init__(self, project: Project, source: Source, spec: TableSpec) -> None:
-        self.source, self.spec = source, spec
-        self.folder = project.cache / "sources" / source.name
+        self.source, self.spec, self.folder = source, spec, project.cache_of(source.name)
         self.last = LastRead.read(self.folder / "table.json")
-        self.identity = fingerprint(spec.model_dump(), source.kind)
+        self.identity = fingerprint(spec.model_dump(), source.kind, sorted(declared_names(source)))
 
-    def news(self, ledger: Ledger, now: datetime) -> str | None:
-        """A token for what the table holds, if it is due for a read."""
-        with self._connect() as (connection, table, loaded_at):
-            probe = _probe(connection, table, loaded_at)
-        return fingerprint(probe, self.last.full_read_at) if self._is_due(probe, ledger, now) else None
+    def look(self, ledger: Ledger, now: datetime, *, remember: bool) -> Finding:
+        look = LastLook.read(self.folder / "look.json")
+        if look.after_read != self._read_id(self.last) or not look.next_at or look.next_at <= now:
+            look = self._probe(now)
+            if remember:
+                look.write(self.folder / "look.json")
+        if look.error:
+            raise VaultError(look.error)
+        if look.probe == self.last.probe and not self._needs_full_read(ledger, now):
+            return Finding()
+        return Finding(fingerprint(look.probe, self.last.full_read_at), [self.spec.name])
 
-    def take_in(self, archive: Archive, scratch: ScratchDb, *, always: bool) -> None:
-        ledger, now = archive.ledger(), datetime.now(UTC)
-        with self._connect() as (connection, table, loaded_at):
+    def take_in(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, *, thorough: bool) -> Finding:
+        now = datetime.now(UTC)
+        reads = TableReads(self.source, archive, ledger, scratch, self.spec.loaded_at)
+        with remote_table(self.source, self.spec) as table:
             # The probes come first: whatever is written during the read makes the next probe differ.
-            probe = _probe(connection, table, loaded_at)
-            if not (always or self._is_due(probe, ledger, now)):
-                return
-            newest = connection.scalar(sa.select(sa.func.max(loaded_at)))
-            read = LastRead(table=self.identity, probe=probe, full_read_at=now)
-            if newest is not None and self.source.kind != "snapshot":
-                read.watermark = str(newest)
-                read.older_probe = _probe(connection, table, loaded_at, read.watermark)
-            query = sa.select(*table.columns)
-            if self.source.kind != "snapshot":
-                query = query.order_by(loaded_at.nulls_first(), *table.primary_key)
-            is_partial = not always and self._can_resume(connection, table, loaded_at, ledger, now)
-            if is_partial:
-                query = query.where(sa.not_(_before(loaded_at, self.last.watermark)))
-                read.full_read_at = self.last.full_read_at
-            rows = connection.execution_options(yield_per=_BATCH_ROWS).execute(query)
-            scratch.load("fetched", dict.fromkeys(rows.keys(), "varchar"), (list(map(_as_text, row)) for row in rows))
-        self._deliver(archive, ledger, scratch, is_partial, now)
+            started = time.monotonic()
+            read = LastRead(table=self.identity, probe=table.probe(), full_read_at=now)
+            pause = self._pause(time.monotonic() - started)
+            is_full = thorough or self._needs_full_read(ledger, now)
+            if not is_full and read.probe == self.last.probe:
+                return Finding()
+            read.watermark, since = table.newest(), None
+            if self.source.kind != "snapshot" and read.watermark:
+                read.older_probe = table.probe(read.watermark)
+                if not is_full and self._can_resume(table, reads):
+                    since, read.full_read_at = self.last.watermark, self.last.full_read_at
+            table.fetch(scratch, since)
+            if self.source.kind == "snapshot" and self._is_being_filled(table, reads, scratch):
+                return Finding(waiting={self.spec.name: "the table is being filled"})
+            is_ordered = bool(table.primary_key)
+        reads.deliver(is_ordered=is_ordered)
         read.entries = len(ledger.entries)
         read.write(self.folder / "table.json")
+        LastLook(after_read=self._read_id(read), probe=read.probe, next_at=now + pause).write(self.folder / "look.json")
+        return Finding()
+
+    def _read_id(self, read: LastRead) -> str:
+        return fingerprint(self.identity, read.model_dump())
+
+    def _probe(self, now: datetime) -> LastLook:
+        look = LastLook(after_read=self._read_id(self.last))
+        began = time.monotonic()
+        try:
+            with remote_table(self.source, self.spec, is_probe=True) as table:
+                started = time.monotonic()
+                look.probe = table.probe()
+                look.next_at = now + self._pause(time.monotonic() - started)
+        except VaultError as error:
+            look.error, look.next_at = str(error), now + min(self._pause(time.monotonic() - began), _PAUSE_AFTER_ERROR)
+        return look
+
+    def _pause(self, seconds: float) -> timedelta:
+        """Until the next look, after one that took this long."""
+        by_cost = timedelta(seconds=seconds / _SHARE_OF_TIME)
+        return max(
+            by_cost if by_cost > _LEAST_PAUSE else timedelta(),
+            self.spec.every.length if self.spec.every else timedelta(),
+        )
 
     def _needs_full_read(self, ledger: Ledger, now: datetime) -> bool:
         last = self.last
         is_other = (last.table, last.entries) != (self.identity, len(ledger.entries))
-        return is_other or not last.full_read_at or now - last.full_read_at >= FULL_READ_EVERY
+        every = max(FULL_READ_EVERY, self.spec.every.length) if self.spec.every else FULL_READ_EVERY
+        return is_other or not last.full_read_at or now - last.full_read_at >= every
 
-    def _is_due(self, probe: str, ledger: Ledger, now: datetime) -> bool:
-        return probe != self.last.probe or self._needs_full_read(ledger, now)
-
-    def _can_resume(
-        self, connection: sa.Connection, table: sa.Table, loaded_at: Any, ledger: Ledger, now: datetime
-    ) -> bool:
-        if self.last.watermark is None or self._needs_full_read(ledger, now):
-            return False
-        return _probe(connection, table, loaded_at, self.last.watermark) == self.last.older_probe
-
-    def _deliver(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, is_partial: bool, now: datetime) -> None:
-        """Archive a snapshot if it differs from the last one, and of increments the rows not archived before."""
-        db, is_snapshot = scratch.db, self.source.kind == "snapshot"
-        db.execute(
-            f"create or replace table hashed as select rowid as row, {_row_hash(scratch, 'fetched')} from fetched"
+    def _can_resume(self, table: RemoteTable, reads: TableReads) -> bool:
+        """The rows of a held read must come again."""
+        watermark = self.last.watermark
+        return (
+            bool(watermark)
+            and "held" not in reads.statuses.values()
+            and table.probe(watermark) == self.last.older_probe
         )
-        self._load_known(archive, ledger, scratch)
-        new_rows = "select row from hashed anti join known using (hash)"
-        is_news = bool(scratch.rows(f"{new_rows} limit 1"))
-        if is_snapshot:
-            is_news = is_news or bool(scratch.rows("from known anti join hashed using (hash) limit 1"))
-        if is_news:
-            copy = scratch.folder / "read.parquet"
-            scratch.save(
-                "from fetched" if is_snapshot else f"from fetched where rowid in ({new_rows}) order by rowid", copy
-            )
-            self._enter(copy, archive, ledger, now)
-        known = "select hash from hashed" + " union select hash from known" * is_partial
-        scratch.save(known, self._known_file(ledger))
-        for path in set(self.folder.glob("known-*")) - {self._known_file(ledger)}:
-            path.unlink()
 
-    def _known_file(self, ledger: Ledger) -> Path:
-        return self.folder / f"known-{len(ledger.entries)}.parquet"
-
-    def _load_known(self, archive: Archive, ledger: Ledger, scratch: ScratchDb) -> None:
-        """The hashes of the rows that the table held when last read; if those are lost, of the archived rows."""
-        scratch.db.execute("create or replace table known (hash varchar)")
-        if self._known_file(ledger).exists():
-            scratch.db.execute(f"insert into known from {parquet([self._known_file(ledger)])}")
-            return
-        reads = [entry for entry in ledger.entries if entry.file.endswith(".parquet")]
-        for entry in reads[-1:] if self.source.kind == "snapshot" else reads:
-            archived = parquet([archive.fetch(entry, scratch.folder)])
-            scratch.db.execute(f"insert into known select {_row_hash(scratch, archived)} from {archived}")
-
-    def _enter(self, copy: Path, archive: Archive, ledger: Ledger, now: datetime) -> None:
-        earlier = (entry.delivered_at(self.source.spec.timezone) for entry in ledger.entries[-1:])
-        time = max([now, *(moment + timedelta(microseconds=1) for moment in earlier)])
-        size, sha256 = copy.stat().st_size, Folder(str(copy.parent)).checksum(copy.name)
-        archive.keep(copy, sha256)
-        ledger.add({f"{time:%Y%m%dT%H%M%S.%f}Z.parquet": (sha256, size)}, time, ledger.next_batch(), now)
-        archive.commit(ledger)
-        archive.trust([sha256])
-
-    @contextmanager
-    def _connect(self) -> Iterator[tuple[sa.Connection, sa.Table, Any]]:
-        spec = self.spec
-        if not (setting := os.environ.get(spec.url_env)):
-            raise VaultError(f"the environment variable {spec.url_env} is not set")
-        url = _parse_url(setting, spec.url_env)
-        schema, _, table_name = spec.name.rpartition(".")
-        try:
-            arguments = {"connect_timeout": _CONNECT_SECONDS} if url.get_backend_name() == "postgresql" else {}
-            with sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments).connect() as connection:
-                table = sa.Table(
-                    table_name, sa.MetaData(), schema=schema or None, autoload_with=connection, resolve_fks=False
-                )
-                columns = {fold_header(column.name): column for column in table.columns}
-                if (loaded_at := columns.get(fold_header(spec.loaded_at))) is None:
-                    raise VaultError(f"{spec.name} has no column {spec.loaded_at!r}{hint(spec.loaded_at, columns)}")
-                if url.get_backend_name() == "sqlite":  # its types are only hints: take the values as they are stored
-                    for column in table.columns:
-                        column.type = sa.types.NullType()
-                yield connection, table, loaded_at
-                return
-        except sa.exc.NoSuchTableError:
-            cause = "there is no such table"
-        except (sa.exc.SQLAlchemyError, ImportError) as error:
-            cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
-        for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
-            cause = cause.replace(secret, "***")
-        raise VaultError(f"cannot read {spec.name} at ${spec.url_env}: {cause}")  # outside `except`: nothing is chained
-
-
-def _parse_url(setting: str, variable: str) -> sa.URL:
-    try:
-        url = sa.make_url(setting)
-    except (sa.exc.ArgumentError, ValueError):
-        url = None
-    if url is None or (url.password and "@" in f"{url.host}{url.database}"):
-        raise VaultError(f"{variable} is not a database URL; special characters in a password must be %-encoded")
-    if url.drivername in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.drivername == "sqlite" and "uri" not in url.query and not Path(url.database or "").is_file():
-        raise VaultError(f"the SQLite file in {variable} does not exist")  # connecting would create it
-    return url
-
-
-def _before(loaded_at: Any, watermark: str | None) -> Any:
-    bound = sa.literal(watermark, sa.String)
-    is_untyped = isinstance(loaded_at.type, sa.types.NullType)
-    return sa.or_(loaded_at.is_(None), loaded_at < (bound if is_untyped else sa.cast(bound, loaded_at.type)))
-
-
-def _probe(connection: sa.Connection, table: sa.Table, loaded_at: Any, before: str | None = None) -> str:
-    """The count shows deletes, late rows and rows with an equal time; the sum shows one row taking another's place."""
-    measures: list[Any] = [sa.func.count(), sa.func.max(loaded_at), sa.func.count(sa.distinct(loaded_at))]
-    if connection.dialect.name == "sqlite":
-        measures.append(sa.func.total(sa.func.coalesce(sa.func.strftime("%s", loaded_at), loaded_at)))
-    elif isinstance(loaded_at.type, sa.Integer | sa.Numeric):
-        measures.append(sa.func.sum(loaded_at))
-    elif connection.dialect.name == "postgresql" and isinstance(loaded_at.type, sa.DateTime | sa.Date):
-        measures.append(sa.func.sum(sa.extract("epoch", loaded_at)))
-    query = sa.select(*measures).select_from(table)
-    return fingerprint(
-        list(connection.execute(query if before is None else query.where(_before(loaded_at, before))).one())
-    )
-
-
-def _as_text(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool | dict | list):
-        return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str)
-    if isinstance(value, bytes | memoryview):
-        return value.hex()
-    if isinstance(value, datetime) and value.tzinfo:
-        return str(value.astimezone(UTC))
-    return str(value)
-
-
-def _row_hash(scratch: ScratchDb, relation: str) -> str:
-    """NULLs are left out, so a column that the table gains makes no row look new."""
-    columns = sorted(column for column, *_ in scratch.rows(f"describe from {relation}"))
-    cells = (f"{sql_literal(column)} || md5(cast({sql_name(column)} as varchar))" for column in columns)
-    return f"md5(concat({', '.join(cells)})) as hash"
+    def _is_being_filled(self, table: RemoteTable, reads: TableReads, scratch: ScratchDb) -> bool:
+        """A first read, or one that lacks keys, counts only once the table has stood still for a while."""
+        if (gone := reads.count_keys_gone()) == 0:
+            return False
+        [rows] = scratch.row("select count(*) from fetched")
+        is_reloaded = (
+            gone and self.spec.loaded_at and self.last.watermark and not table.has_rows_up_to(self.last.watermark)
+        )
+        seconds = STILL_SECONDS_AFTER_RELOAD if is_reloaded else STILL_SECONDS
+        deadline = time.monotonic() + (self.spec.still_for.length.total_seconds() if self.spec.still_for else seconds)
+        while True:
+            table.connection.rollback()  # a loader must not wait for this connection's locks
+            time.sleep(max(min(1.0, deadline - time.monotonic()), 0))
+            count = table.count()
+            if abs(count - rows) > _BUSY_SHARE * rows:
+                return True
+            if time.monotonic() >= deadline:
+                break
+        if not gone or count == rows:
+            return False
+        table.fetch(scratch)  # a busy table: it is whole if the keys that were gone still are
+        return (reads.count_keys_gone() or 0) < gone

@@ -1,152 +1,227 @@
 """A source's landing folder: what is new in it, and taking that into the archive. The folder is only ever read."""
 
+import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 
 from vault_assets.archive.checksums import Checksums
-from vault_assets.archive.ledger import Ledger
-from vault_assets.archive.storage import Folder, Stat
+from vault_assets.archive.ledger import Copy, Entry, Ledger
+from vault_assets.archive.storage import CHUNK_BYTES, Folder, Stat
 from vault_assets.archive.store import Archive
-from vault_assets.intake.sources.paths import FORMATS, file_format, is_passed_over, path_time
+from vault_assets.intake.readers.raw import BROKEN_PACKING, Unreadable, refuse_unpacked, unpacked
+from vault_assets.intake.scratch import ScratchDb
+from vault_assets.intake.sources.arrivals import Arrivals, Landed
+from vault_assets.intake.sources.base import Finding
+from vault_assets.intake.sources.markers import Group, Markers
+from vault_assets.intake.sources.paths import (
+    FORMATS,
+    file_format,
+    is_passed_over,
+    natural_order,
+    series_of,
+    unpacked_path,
+)
 from vault_assets.model.entities import Source
-from vault_assets.model.errors import hint
+from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
 
 SETTLE_SECONDS = 3.0
 GROWING = "still being written"
-_TICK = timedelta(microseconds=1)
-
-Group = datetime | str
-"""What a delivery's files share: the time in their paths, or else their marker's folder or their own name."""
 
 
 @dataclass
 class Survey:
     present: dict[str, Stat]
-    ready: dict[Group, list[str]] = field(default_factory=dict)
+    arrivals: Arrivals
+    markers: Markers
+    ready: dict[Group, list[Landed]] = field(default_factory=dict)
+    """The new files. A group without any has a marker that was written again."""
+    moved: list[tuple[Landed, Entry]] = field(default_factory=list)
     waiting: dict[str, str] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
-    """Files that cannot become a delivery under their name, with the cause."""
+    """Files that cannot be archived, with the cause."""
+    unmatched: list[str] = field(default_factory=list)
+
+    def finding(self) -> Finding:
+        paths = (
+            path for group, files in self.ready.items() for path in [f.path for f in files] or [group.marker or ""]
+        )
+        ready = sorted(set(filter(None, paths)))
+        token = fingerprint([(path, self.present[path]) for path in ready]) if ready else None
+        return Finding(token, ready, self.waiting, self.refused, sorted(self.unmatched))
+
+
+def unpacked_checksum(folder: Folder, name: str, path: str, size: int) -> str | None:
+    """Of the content of the file `name`, which is packed as `path` says; None if it does not unpack."""
+    digest, total = hashlib.sha256(), 0
+    try:
+        with folder.open(name) as file, unpacked(file, path) as content:
+            while chunk := content.read(CHUNK_BYTES):
+                refuse_unpacked(total := total + len(chunk), size)
+                digest.update(chunk)
+    except (*BROKEN_PACKING, Unreadable):
+        return None
+    return digest.hexdigest()
 
 
 class Landing:
     def __init__(self, project: Project, source: Source) -> None:
-        self.source = source
+        self.source, self.marker = source, source.spec.complete_when
         self.folder = Folder(project.landing_url) / source.name
-        self.checksums = Checksums(self.folder, project.cache / "sources" / source.name / "landing.json")
+        self.checksums = Checksums(project.cache_of(source.name) / "landing.json", self._checksums)
+
+    def look(self, ledger: Ledger, now: datetime, *, remember: bool) -> Finding:
+        survey = self.survey(ledger)
+        if remember:
+            self.checksums.save(survey.present)
+        return survey.finding()
 
     def survey(self, ledger: Ledger) -> Survey:
-        """Sort the new files. Only a known file that was written to, and kept its size, is read."""
-        survey, latest = Survey(self.folder.files()), ledger.latest()
-        groups: dict[Group, list[str]] = defaultdict(list)
-        for name, stat in sorted(survey.present.items()):
+        """Sort the files. Only one that may be archived already is read, and only once."""
+        present = self.present = self.folder.files()
+        arrivals, groups = Arrivals(self.source, ledger, present), defaultdict[Group, list[Landed]](list)
+        survey = Survey(present, arrivals, markers := Markers(arrivals, present))
+        for path, stat in present.items():
             try:
-                known = latest.get(name)
-                if known and known.size == stat.size and known.sha256 == self.checksums.of(name, stat):
-                    continue
-                if not is_passed_over(name) and PurePosixPath(name).name != self.source.spec.complete_when:
-                    groups[self._group(name, survey)].append(name)
+                if file := self._new_file(path, stat, survey):
+                    groups[markers.group(file)].append(file)
             except FileNotFoundError:
                 continue
             except (ValueError, OSError) as error:
-                survey.refused[name.encode(errors="replace").decode()] = getattr(error, "strerror", None) or str(error)
-        for group, names in groups.items():
-            if cause := self._waits_for(names, survey):
-                survey.waiting |= dict.fromkeys(names, cause)
+                survey.refused[path.encode(errors="replace").decode()] = getattr(error, "strerror", None) or str(error)
+        for group in markers.renewed():
+            groups.setdefault(group, [])
+        causes = {group: cause for group, files in groups.items() if (cause := _waits_for(markers, group, files))}
+        by_time: dict[datetime | None, str] = {group.time: cause for group, cause in causes.items() if group.time}
+        for group, files in groups.items():
+            if cause := causes.get(group) or by_time.get(group.time):
+                survey.waiting |= {file.path: cause for file in files}
             else:
-                survey.ready[group] = names
+                survey.ready[group] = files
         return survey
 
-    def take_in(self, archive: Archive, scratch: Path) -> Survey:
+    def take_in(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, *, thorough: bool) -> Finding:
         """Archive the files that are ready, and commit them to the ledger as one batch."""
-        ledger = archive.ledger()
-        survey = self.survey(ledger)
-        if growing := [survey.present[name] for name, cause in survey.waiting.items() if cause == GROWING]:
+        survey, before = self.survey(ledger), (len(ledger.entries), len(ledger.moves), dict(ledger.markers))
+        if growing := [survey.present[path] for path, cause in survey.waiting.items() if cause == GROWING]:
             time.sleep(min(SETTLE_SECONDS, max(map(_seconds_to_settle, growing)) + 0.01))
             survey = self.survey(ledger)
-        copied = {group: self._copy(group, names, survey, archive, scratch) for group, names in survey.ready.items()}
-        after = self.folder.files() if copied else survey.present
-        whole = {}
-        for group, checksums in copied.items():
-            if all(after.get(name) == survey.present[name] for name in checksums):
-                whole[group] = checksums
+        for file, original in survey.moved:
+            survey.arrivals.note_move(file, original)
+        names = ((entry.file.rpartition("/")[2], entry.stored) for entry in ledger.entries if survey.ready)
+        self.copies = {key: stored for name, stored in names for key in (name, series_of(name))}
+        groups = sorted(survey.ready, key=lambda group: _order(survey.ready[group]))
+        copied = {group for group in groups if self._copy(survey.ready[group], survey, archive, scratch.folder)}
+        after, unsettled = self.folder.files() if copied else survey.present, set[str | None]()
+        for group in groups:
+            if group in copied and all(after.get(file.path) == file.stat for file in survey.ready[group]):
+                self._enter(group, survey)
             else:
-                survey.waiting |= dict.fromkeys(checksums, GROWING)
-        if any(whole.values()):
-            self._enter(whole, survey, ledger)
+                survey.waiting |= {file.path: GROWING for file in survey.ready[group] if file.path in after}
+                unsettled.add(group.marker)
+        seen = {group.marker for group in survey.ready} - unsettled
+        ledger.markers |= {marker: survey.present[marker].modified for marker in seen if marker}
+        if before != (len(ledger.entries), len(ledger.moves), ledger.markers):
             archive.commit(ledger)
-            archive.trust(sha256 for checksums in whole.values() for sha256 in checksums.values())
         self.checksums.save(survey.present)
-        return survey
+        return replace(survey, ready={}).finding()
 
-    def _group(self, name: str, survey: Survey) -> Group:
-        if not name.isprintable():
+    def _checksums(self, path: str, sha256: str | None = None) -> list[str]:
+        sha256 = sha256 or self.folder.checksum(path)
+        is_packed = unpacked_path(path) != path
+        return [sha256, (is_packed and unpacked_checksum(self.folder, path, path, self.present[path].size)) or sha256]
+
+    def _new_file(self, path: str, stat: Stat, survey: Survey) -> Landed | None:
+        arrivals, checksums = survey.arrivals, self.checksums.cached(path, stat)
+        if not checksums:
+            if is_passed_over(path) or PurePosixPath(path).name == self.marker:
+                return None
+            is_settled = path in arrivals.latest or _seconds_to_settle(stat) <= 0
+            if is_settled and arrivals.may_be_archived(path, stat):
+                checksums = self.checksums.of(path, stat)
+        if checksums and (entry := arrivals.known_entry(path, checksums[0])):
+            survey.markers.known[path] = entry
+            return None
+        file = Landed.at(path, stat, self.source)
+        file.sha256, file.content = checksums or ("", "")
+        if checksums and path.isprintable() and (original := arrivals.original_of(file)):
+            survey.moved.append((file, original))
+            survey.markers.known[path] = original
+        elif file.is_unmatched:
+            survey.unmatched.append(path.encode(errors="replace").decode())
+        elif not path.isprintable():
             raise ValueError("its name holds a character that cannot be printed; rename it")
-        if not file_format(name):
+        elif not file_format(path):
             raise ValueError(f"not a known format; save it as {', '.join(FORMATS)}, or remove it")
-        return path_time(name) or self._marker(name, survey) or name
+        else:
+            return file
+        return None
 
-    def _marker(self, name: str, survey: Survey) -> str | None:
-        marker = self.source.spec.complete_when
-        candidates = (str(folder / marker) for folder in PurePosixPath(name).parents) if marker else ()
-        return next((candidate for candidate in candidates if candidate in survey.present), None)
-
-    def _waits_for(self, names: list[str], survey: Survey) -> str | None:
-        marker = self.source.spec.complete_when
-        if marker and not all(self._marker(name, survey) for name in names):
-            return f"waiting for {marker}"
-        return GROWING if any(_seconds_to_settle(survey.present[name]) > 0 for name in names) else None
-
-    def _copy(self, group: Group, names: list[str], survey: Survey, archive: Archive, scratch: Path) -> dict[str, str]:
-        if self.source.kind == "snapshot" and isinstance(group, str) and group not in names:
-            # An undated snapshot under a marker is the whole folder, with the parts that did not change.
-            usable = (name for name in survey.present if file_format(name) and not is_passed_over(name))
-            names = sorted(name for name in usable if name not in survey.refused and self._group(name, survey) == group)
-        checksums = {}
-        for name in names:
+    def _copy(self, files: list[Landed], survey: Survey, archive: Archive, scratch: Path) -> bool:
+        for file in files:
             try:
-                with (scratch / "copy").open("wb") as copy:
-                    checksums[name] = self.folder.checksum(name, copy)
+                with self.folder.open(file.path) as content:
+                    file.stored, sha256 = archive.keep(content, file.path, scratch, self._like(file))
+                    self.copies[series_of(name := file.path.rpartition("/")[2])] = self.copies[name] = file.stored
+                checksums = [sha256, file.content] if sha256 == file.sha256 else self._checksums(file.path, sha256)
             except (FileNotFoundError, PermissionError) as error:
                 if isinstance(error, PermissionError):
-                    survey.refused[name] = error.strerror or "permission denied"
-                return {}
-            archive.keep(scratch / "copy", checksums[name])
-        return checksums
+                    survey.refused[file.path] = error.strerror or "permission denied"
+                return False
+            file.sha256, file.content = checksums
+        return True
 
-    def _enter(self, groups: dict[Group, dict[str, str]], survey: Survey, ledger: Ledger) -> None:
-        zone, now, latest = self.source.spec.timezone, datetime.now(UTC), ledger.latest()
-        batch = ledger.next_batch()
-        taken = {entry.delivered_at(zone) for entry in ledger.entries}
-        for group, checksums in groups.items():
-            if not checksums:
-                continue
-            moment = group
-            if isinstance(moment, str):
-                modified = max(survey.present[name].modified for name in checksums)
-                earlier = (latest[name].delivered_at(zone) + _TICK for name in checksums if name in latest)
-                moment = max([datetime.fromtimestamp(modified, UTC), *earlier])
-                while moment in taken:
-                    moment += _TICK
-                taken.add(moment)
-            for name, sha256 in checksums.items():
-                self.checksums.note(name, survey.present[name], sha256)
-            ledger.add({name: (sha, survey.present[name].size) for name, sha in checksums.items()}, moment, batch, now)
+    def _like(self, file: Landed) -> Copy | None:
+        """A snapshot mostly repeats the last file of its name, or of its kind of name."""
+        name = file.path.rpartition("/")[2]
+        return self.copies.get(name) or self.copies.get(series_of(name)) if self.source.kind == "snapshot" else None
+
+    def _enter(self, group: Group, survey: Survey) -> None:
+        arrivals, files = survey.arrivals, sorted(survey.ready[group], key=lambda file: _order([file]))
+        for file in files:
+            self.checksums.note(file.path, file.stat, [file.sha256, file.content])
+        if survey.markers.whole_folder(group) is not None:
+            survey.markers.enter_whole(group, files)
+            return
+        together = []
+        for file in files:
+            if original := arrivals.original_of(file):
+                arrivals.note_move(file, original)
+            elif group.time:
+                arrivals.enter([file])
+            else:
+                together.append(file)
+        if together:
+            arrivals.enter(together)
 
 
 def unclaimed(project: Project, sources: Collection[str]) -> dict[str, str]:
     """The files and folders at the top of the landing folder that no source reads, each with a word of advice."""
     try:
         names = sorted(name for name in Folder(project.landing_url).top() if not is_passed_over(name))
-    except OSError:  # there is none yet, or each source reports the cause
+    except (OSError, VaultError):  # there is none yet, or each source reports the cause
         return {}
     folders = [name[:-1] for name in names if name.endswith("/") and name[:-1] not in sources]
     advice = {f"{folder}/": f"no source has this name{hint(folder, sources)}" for folder in folders}
     return advice | dict.fromkeys(filter(file_format, names), "move it into its source's folder")
+
+
+def _waits_for(markers: Markers, group: Group, files: list[Landed]) -> str | None:
+    is_growing = any(_seconds_to_settle(file.stat) > 0 for file in files)
+    return markers.waits_for(group, files) or (GROWING if is_growing else None)
+
+
+def _order(files: list[Landed]) -> tuple[object, ...]:
+    """An original comes before its copies, which are younger, deeper or longer."""
+    if not files:
+        return ()
+    path = min((file.path for file in files), key=len)
+    return 0 if files[0].time else files[0].stat.modified, path.count("/"), len(path), natural_order(path)
 
 
 def _seconds_to_settle(stat: Stat) -> float:

@@ -1,17 +1,19 @@
-"""Turn one file's rows of text into typed rows, each with the reason, if any, to refuse it."""
+"""Turn one file's rows of text into typed rows, each with the reason, if any, to reject it."""
 
-from datetime import timedelta
-from itertools import islice
+from datetime import datetime, timedelta
 
 import duckdb
 
-from vault_assets.archive.ledger import Entry
-from vault_assets.intake.readers.raw import RawFile, Unreadable, advice
+from vault_assets.intake.readers.raw import RawFile, Unreadable, is_fault_of_file
 from vault_assets.intake.scratch import ScratchDb
-from vault_assets.intake.typing.totals import refuse_total_row
-from vault_assets.intake.typing.values import NUMBERS, Ambiguity, ambiguity_of, read_any, read_plain, reading_set_by
+from vault_assets.intake.typing.ambiguity import Readings, settle
+from vault_assets.intake.typing.fields import Fields
+from vault_assets.intake.typing.totals import reject_total_row
+from vault_assets.intake.typing.values import NUMBERS, ambiguity_of, read_any, read_plain
 from vault_assets.model.entities import Column, Source, sql_type
-from vault_assets.model.sources import fold_header
+from vault_assets.model.expressions import columns_used
+from vault_assets.model.feeds import DEBEZIUM_MARKER
+from vault_assets.model.source_spec import ConditionSpec, FormatSpec
 from vault_assets.model.sql import sql_literal, sql_name
 
 BLANK_KEY = "the key is blank"
@@ -19,199 +21,191 @@ UNREADABLE_KEY = "key column"
 """How the reason begins when a key is there but does not fit its type."""
 _EARLIEST = "1900-01-01"
 _CLOCK_ALLOWANCE = timedelta(days=1)
+_TIME_ADVICE = "; `format` can set its pattern, and `epoch` its unit"
+
+
+def joined_key(columns: tuple[Column, ...]) -> str:
+    """One value for a key of several parts, which may be NULL."""
+    parts = [f"cast({sql_name(column.name)} as varchar)" for column in columns]
+    if len(columns) == 1:
+        return sql_name(columns[0].name)
+    return " || ',' || ".join(f"coalesce(length({part}) || ':' || {part}, '')" for part in parts)
 
 
 class TypedRows:
-    def __init__(self, scratch: ScratchDb, source: Source, entry: Entry, raw: RawFile) -> None:
-        self.scratch, self.source, self.entry, self.raw = scratch, source, entry, raw
-        self.format = source.spec.format_of(entry.file)
-        self.fields = self._match_headers()
-        self.typed = [column for column in self.fields if column.type != "text"]
-        self.readings: dict[Column, tuple[str, ...]] = {}
+    """Makes the table `typed`: the source's columns, and what each row does."""
 
-    def create(self, table: str) -> None:
-        """Most files hold plain values only, and take one pass. A column with others is read again, thoroughly."""
-        if self._fill(table):
-            flags = ", ".join(f"bool_or({self._misfit(column, self._value(column))})" for column in self.typed)
-            odd = self.scratch.row(f"select {flags or 'null'} from ({self.raw.sql})")
-            if columns := [column for column, is_odd in zip(self.typed, odd, strict=False) if is_odd]:
-                self.readings = self._settle(columns)
-                self._fill(table)
-        refuse_total_row(self.scratch, self.source, table)
+    def __init__(self, scratch: ScratchDb, source: Source, format: FormatSpec, time: datetime, received: datetime):
+        self.scratch, self.source, self.format = scratch, source, format
+        self.delivered_at, self.received_at = time, received
+        self.number = {column: number for number, column in enumerate(source.read_columns)}
+        self.readings: Readings = {}
 
-    def _fill(self, table: str) -> bool:
-        """Returns whether any row is refused."""
+    def create(self, raw: RawFile) -> Fields:
         try:
-            self.scratch.db.execute(f"create or replace table {table} as {self._select()}")
-        except (duckdb.OutOfMemoryException, duckdb.InterruptException):
-            raise
+            try:
+                self._create(raw)
+            except duckdb.Error as error:
+                if not (raw.numbered and is_fault_of_file(error)):
+                    raise
+                self._create(raw.with_lines())
         except duckdb.Error as error:
-            if "No space left" in str(error) or "Could not write" in str(error):
+            if not is_fault_of_file(error):
                 raise
             raise Unreadable(f"its content is broken ({type(error).__name__})") from None  # DuckDB would quote values
-        self.raw.check()
-        return bool(self.scratch.rows(f"select 1 from {table} where _reason is not null limit 1"))
+        return self.fields
 
-    def _match_headers(self) -> dict[Column, int]:
-        headers = [fold_header(header) for header in self.raw.headers]
-        wanted = {column: fold_header(column.header) for column in self.source.columns if not column.sql}
-        if missing := [column.header for column in wanted if wanted[column] not in headers and not column.optional]:
+    def _create(self, raw: RawFile) -> None:
+        """Most files hold plain values only, and take one pass. A column with others is read again, thoroughly."""
+        scratch = self.scratch
+        self.fields = Fields(scratch, self.source, raw, self.format)
+        typed = [column for column in self.fields.found if column.type != "text"]
+        scratch.db.execute(f"create or replace table typed as {self._select()}")
+        has_marker, has_misfit = scratch.row("select bool_or(_has_marker), bool_or(_has_misfit) from typed")
+        self._refuse_lacking_columns()
+        if has_marker:
             raise Unreadable(
-                f"the header lacks {', '.join(map(repr, missing))}; "
-                "set the column's `header`, or `optional: true` if files may lack it"
+                f"it holds {DEBEZIUM_MARKER}, which stands for a value that did not change; set `feed: debezium`, "
+                f"or for unwrapped rows `keep_when: {{values: [{DEBEZIUM_MARKER}]}}`"
             )
-        for column, header in wanted.items():
-            if headers.count(header) > 1:
-                raise Unreadable(f"the header has {column.header!r} twice")
-        return {column: headers.index(header) for column, header in wanted.items() if header in headers}
+        if has_misfit:
+            misfits = ", ".join(f"bool_or({self._misfit(column, self._value(column))})" for column in typed)
+            is_odd = scratch.row(f"select {misfits} from ({self.fields.select(raw.sql)})")
+            readings = settle(scratch, self.fields, typed)
+            self.readings = {column: readings[column] for column, odd in zip(typed, is_odd, strict=True) if odd}
+            scratch.db.execute(f"create or replace table typed as {self._select()}")
+        reject_total_row(scratch, self.source, "typed")
 
-    def _settle(self, columns: list[Column]) -> dict[Column, tuple[str, ...]]:
-        """How each column reads doubtful text: as set, else as its other values show, else as the file's do."""
-        readings: dict[Column, tuple[str, ...]] = {}
-        open_columns = {}
-        for column in self.typed:
-            if not (doubt := ambiguity_of(column.type)):
-                readings[column] = ()
-            elif doubt is NUMBERS and self._is_exact(column):
-                readings[column] = doubt.readings[:1]
-            elif reading := reading_set_by(self.format, column.type):
-                readings[column] = (reading,)
-            else:
-                open_columns[column] = doubt
-        evidence = self._evidence(open_columns)
-        for column, doubt in open_columns.items():
-            shown, is_doubtful = evidence[column]
-            shown = shown or {each for other, _ in evidence.values() for each in other if each in doubt.readings}
-            if is_doubtful and len(shown) != 1:
-                self._refuse_doubt(column, doubt, has_conflict=bool(shown))
-            readings[column] = tuple(sorted(doubt.readings, key=lambda reading: reading not in shown))
-        return {column: readings[column] for column in columns}
-
-    def _two_readings(self, column: Column, doubt: Ambiguity) -> list[str]:
-        prepared = doubt.prepare.format(f"f{self.fields[column]}")
-        return [f"{reading}({prepared})" for reading in doubt.readings]
-
-    def _evidence(self, columns: dict[Column, Ambiguity]) -> dict[Column, tuple[set[str], bool]]:
-        """For each column, the readings that alone fit some value, and whether some value has two meanings."""
-        if not columns:
-            return {}
-        values, findings = [], []
-        for index, (column, doubt) in enumerate(columns.items()):
-            first, second = self._two_readings(column, doubt)
-            a, b = f"a{index}", f"b{index}"
-            values.append(f"{first} as {a}, {second} as {b}")
-            only = (f"bool_or({x} is not null and {y} is null)" for x, y in ((a, b), (b, a)))
-            findings.append(f"[{', '.join(only)}, bool_or({a} <> {b})]")
-        found = self.scratch.row(
-            f"select {', '.join(findings)} from (select {', '.join(values)} from ({self.raw.sql}))"
-        )
-        return {
-            column: ({reading for reading, fits in zip(doubt.readings, flags, strict=False) if fits}, bool(flags[2]))
-            for (column, doubt), flags in zip(columns.items(), found, strict=True)
-        }
-
-    def _refuse_doubt(self, column: Column, doubt: Ambiguity, has_conflict: bool) -> None:
-        first, second = self._two_readings(column, doubt)
-        doubtful = f"{first} <> {second}"
-        if doubt is NUMBERS and self.raw.usual_point and column.type != "integer" and not has_conflict:
-            doubtful += f" and contains(f{self.fields[column]}, ',')"
-        numbered = f"select row_number() over () as _number, * from ({self.raw.sql})"
-        if found := self.scratch.rows(f"select _number from ({numbered}) where {doubtful} limit 1"):
-            line, _ = next(islice(self.raw.originals(), found[0][0] - 1, None), (None, None))
-            raise Unreadable(f"column {column.header!r}: {doubt.question}; {advice(doubt.setting)}", line)
-
-    def _value(self, column: Column) -> str:
-        field = self._field(column)
-        if column.type == "text":
-            return f"tidy({field})" if column in self.source.identifying else field
-        plain = read_plain(field, column.type, self.source.spec.timezone)
-        if column.sql:
-            return read_any(field, column.type, ("with_point",) * (ambiguity_of(column.type) is NUMBERS), self.format)
-        if column in self.fields and (column in self.readings or self._is_overruled(column)):
-            readings = self.readings.get(column) or (reading_set_by(self.format, column.type) or "plain_day",)
-            thorough = read_any(field, column.type, readings, self.format)
-            return thorough if self._is_overruled(column) else f"coalesce({plain}, {thorough})"
-        return plain
-
-    def _is_overruled(self, column: Column) -> bool:
-        """Whether a setting gives plain text another meaning: 1.5 beside a decimal comma, or 2026-03-04 as %Y-%d-%m."""
-        if ambiguity_of(column.type) is NUMBERS:
-            return self.format.decimal == "," and not self._is_exact(column)
-        patterns = f"{self.format.date_format} {self.format.timestamp_format}"
-        return column.type != "boolean" and "%Y-%d" in patterns
-
-    def _is_exact(self, column: Column) -> bool:
-        """Whether the column's numbers were stored as numbers, in the file or in the source's database."""
-        return self.fields[column] in self.raw.exact or self.source.spec.table is not None
-
-    def _field(self, column: Column) -> str:
-        if column.sql:
-            return f"_derived_{self.source.columns.index(column)}"
-        return f"f{self.fields[column]}" if column in self.fields else "cast(null as varchar)"
-
-    def _misfit(self, column: Column, value: str) -> str:
-        return f"({value} is null and tidy({self._field(column)}) is not null)"
+    def _refuse_lacking_columns(self) -> None:
+        """Deletions need no values, and a row that is passed over needs only those of the condition."""
+        if not (lacking := self.fields.lacking()):
+            return
+        where = self.source.spec.where
+        is_in_condition = where and columns_used(self.scratch.db, where) & {each.name.lower() for each in lacking}
+        needs_none = "_is_deleted or _is_truncation" + ("" if is_in_condition else " or _is_passed_over")
+        [can_lack] = self.scratch.row(f"select bool_and({needs_none}) from typed")
+        is_empty_json = can_lack is None and list(self.fields.raw.headers) == [""]
+        if not (can_lack or is_empty_json):
+            raise Unreadable(
+                f"the header lacks {', '.join(repr(column.headers[0]) for column in lacking)}; if a column has a new "
+                "name, list both under its `header`; if files may lack it, set `optional: true`"
+            )
 
     def _select(self) -> str:
-        source = self.source
-        delivered = [column for column in source.columns if not column.sql]
-        values = [f"{self._value(column)} as {sql_name(column.name)}" for column in delivered]
-        kept = [f"f{self.fields[column]} as _text_{self.fields[column]}" for column in self.typed]
-        query = f"select {', '.join(values + kept)} from ({self.raw.sql})"
-        for column in source.columns:
+        source, fields = self.source, self.fields
+        values = ", ".join(f"{self._value(column)} as {sql_name(column.name)}" for column in fields.delivered)
+        query = f"select *, {values} from ({fields.select(fields.raw.sql)})"
+        for column in source.read_columns:
             if column.sql:
-                field, fails = self._field(column), f"try([({column.sql}\n)]) is null"
-                result = f"try(cast(({column.sql}\n) as varchar))"
-                query = f"select *, {result} as {field}, {fails} as {field}_fails from ({query})"
-                query = f"select *, {self._value(column)} as {sql_name(column.name)} from ({query})"
-        key = [f"{self._composite_key()} as _key"] if len(source.key) > 1 else []
-        columns = ", ".join([*(sql_name(column.name) for column in source.columns), *key])
-        return f"""
-            select {columns}, {self._time()} as _ldts, {self._is_deleted()} as _is_deleted, {self._reason()} as _reason
+                query = self._with_derived(query, column)
+        time, is_deleted = self._time(), self._marks(source.deleted_when, source.spec.deleted_when)
+        query = f"""
+            select *, {time} as _ldts, {is_deleted} as _is_deleted,
+                {self._marks(source.truncated_when, source.spec.truncated_when)} as _is_truncation
             from ({query})"""
+        misfits = [self._misfit(column, sql_name(column.name)) for column in fields.found if column.type != "text"]
+        markers = [fields.has_marker(self._text(column)) for column in fields.found]
+        selected = [sql_name(column.name) for column in source.read_columns]
+        selected += [f"{joined_key(source.key)} as _key"] if len(source.key) > 1 else []
+        selected += [f"_keeps_{self.number[column]}" for column in source.compared if source.spec.keep_when]
+        return f"""
+            select {", ".join(selected)}, _ldts, _is_deleted, _is_truncation, _fault is not null as _is_ragged,
+                coalesce({" or ".join(misfits) or "false"}, false) as _has_misfit,
+                coalesce({" or ".join(markers) or "false"}, false) as _has_marker,
+                _is_passed_over, case when not _is_passed_over then _reason end as _reason
+            from (select *, {self._is_passed_over()} as _is_passed_over from (
+                select *, {self._reason()} as _reason from ({query})
+            ))"""
 
-    def _composite_key(self) -> str:
-        parts = (f"cast({sql_name(column.name)} as varchar)" for column in self.source.key)
-        return " || ',' || ".join(f"coalesce(length({part}) || ':' || {part}, '')" for part in parts)
+    def _with_derived(self, query: str, column: Column) -> str:
+        """A derived value is kept where all that it is made of is."""
+        number, keeps = self.number[column], self._inputs_kept(column.sql) if self.fields.is_value(column) else []
+        is_kept, is_partly_kept = (f"({word.join(keeps) or 'false'})" for word in (" and ", " or "))
+        query = f"""
+            select *, {is_kept} as _keeps_{number}, {is_partly_kept} and not {is_kept} as _is_partial_{number},
+                case when not {is_kept} then try(cast(({column.sql}\n) as varchar)) end as _text_{number},
+                not {is_kept} and try([({column.sql}\n)]) is null as _fails_{number}
+            from ({query})"""
+        return f"select *, {self._value(column)} as {sql_name(column.name)} from ({query})"
+
+    def _inputs_kept(self, sql: str | None) -> list[str]:
+        used = columns_used(self.scratch.db, sql) if sql and self.source.spec.keep_when else set()
+        return [f"_keeps_{number}" for column, number in self.number.items() if column.name.lower() in used]
+
+    def _text(self, column: Column) -> str:
+        return f"_text_{self.number[column]}"
+
+    def _value(self, column: Column) -> str:
+        text, format = self._text(column), self.format
+        if column.type == "text":
+            return f"tidy({text})" if column.name in self.source.identifying else text
+        is_number, readings = ambiguity_of(column.type) is NUMBERS, self.readings.get(column)
+        if column.sql:
+            readings = ("with_point",) if is_number else ()
+        if is_number and (column.sql or self.fields.is_exact(column)):
+            format = format.model_copy(update={"decimal": "."})
+        plain = read_plain(text, column.type, format, self.source.spec.timezone)
+        return plain if readings is None else f"coalesce({plain}, {read_any(text, column.type, readings, format)})"
+
+    def _misfit(self, column: Column, value: str) -> str:
+        return f"({value} is null and tidy({self._text(column)}) is not null)"
 
     def _time(self) -> str:
+        delivered = f"timestamp '{self.delivered_at:%F %T.%f}'"
         if not (column := self.source.time):
-            return f"cast({sql_literal(self.entry.delivered_at(self.source.spec.timezone))} as timestamp)"
+            return delivered
+        if column.name not in self.source.declared.columns and column.optional and not column.sql:
+            return f"coalesce({sql_name(column.name)}, {delivered})"  # a feed that may have no times
         return f"as_timestamp({sql_name(column.name)})" if column.type == "date" else sql_name(column.name)
 
-    def _is_deleted(self) -> str:
-        column, rule = self.source.deleted_when, self.source.spec.deleted_when
+    def _marks(self, column: Column | None, rule: ConditionSpec | None) -> str:
         if not (column and rule):
             return "false"
-        values = ", ".join(f"cast({sql_literal(value.strip())} as {sql_type(column.type)})" for value in rule.values)
         marker = f"tidy({sql_name(column.name)})" if column.type == "text" else sql_name(column.name)
-        return f"coalesce({marker} in ({values}), false)"
+        values = ", ".join(f"cast({sql_literal(value.strip())} as {sql_type(column.type)})" for value in rule.values)
+        return f"{marker} is not null" if rule.not_null else f"coalesce({marker} in ({values}), false)"
+
+    def _is_passed_over(self) -> str:
+        """A row that lacks values for the condition, as a deletion may, is passed over only if it is surely false."""
+        if not (where := self.source.spec.where):
+            return "false"
+        is_partial = " or ".join(["_is_deleted", "_is_truncation", "_reason is not null", *self._inputs_kept(where)])
+        return f"_fault is null and not coalesce(try(cast(({where}\n) as boolean)), {is_partial})"
 
     def _faults(self, column: Column) -> dict[str, str]:
+        number = self.number[column]
         label = f"{UNREADABLE_KEY if column in self.source.key else 'column'} {column.name!r}"
-        faults = {f"{self._field(column)}_fails": f"{label}: its sql fails on this row"} if column.sql else {}
-        if column.sql or column in self.typed:
-            original = self._field(column) if column.sql else f"_text_{self.fields[column]}"
-            remedy = "; `format` can set its pattern" if column.type in ("date", "timestamp") else ""
-            misfit = f"{sql_name(column.name)} is null and tidy({original}) is not null"
-            faults[misfit] = f"{label}: the value does not fit {column.type}{remedy}"
+        faults = {}
+        if column.sql:
+            faults[f"_is_partial_{number}"] = f"{label}: its sql needs a value that the row leaves as it was"
+            faults[f"_fails_{number}"] = f"{label}: its sql fails on this row"
+        elif is_lost := self.fields.is_lost(self._text(column)):
+            faults[is_lost] = f"{label}: the cell has lost digits, or its formula has no stored value"
+        if column.type != "text":
+            remedy = _TIME_ADVICE if column.type in ("date", "timestamp") else ""
+            faults[self._misfit(column, sql_name(column.name))] = (
+                f"{label}: the value does not fit {column.type}{remedy}"
+            )
         return faults
 
     def _reason(self) -> str:
         source = self.source
-        faults = {test: reason for column in source.key for test, reason in self._faults(column).items()}
-        faults[" and ".join(f"{sql_name(column.name)} is null" for column in source.key)] = BLANK_KEY
-        for column in filter(None, (source.time, source.deleted_when)):
-            faults |= self._faults(column)
+
+        def cases(*columns: Column) -> list[str]:
+            faults = (fault for column in columns for fault in self._faults(column).items())
+            return [f"when {test} then {sql_literal(reason)}" for test, reason in faults]
+
+        is_blank = " and ".join(f"{sql_name(column.name)} is null" for column in source.key)
+        tests = ["when _fault is not null then _fault", *cases(*source.key)]
+        tests.append(f"when {is_blank} and not _is_truncation then '{BLANK_KEY}'")
+        tests += cases(*(column for column in source.read_columns if column in source.describing))
+        if source.spec.where:
+            fails = f"try([({source.spec.where}\n)]) is null"
+            tests.append(f"when {fails} then 'the condition `where` fails on this row'")
         if source.time:
-            latest = self.entry.received_at + _CLOCK_ALLOWANCE
-            impossible = f"not coalesce({self._time()} > '{_EARLIEST}' and {self._time()} <= '{latest:%F %T}', false)"
-            faults[impossible] = f"column {source.time.name!r}: the row's time is blank, by 1900 or in the future"
-        cases = [f"when {test} then {sql_literal(reason)}" for test, reason in faults.items()]
-        cases.append(f"when {self._is_deleted()} then null")  # a deletion needs no values
-        cases += (
-            f"when {test} then {sql_literal(why)}"
-            for each in source.compared
-            for test, why in self._faults(each).items()
-        )
-        return f"case {' '.join(cases)} end"
+            is_possible = f"_ldts > '{_EARLIEST}' and _ldts <= '{self.received_at + _CLOCK_ALLOWANCE:%F %T}'"
+            reason = f"column {source.time.name!r}: the row's time is blank, by 1900 or in the future"
+            tests.append(f"when not coalesce({is_possible}, false) then {sql_literal(reason)}")
+        tests.append("when _is_deleted or _is_truncation then null")  # they need no values
+        tests += cases(*filter(self.fields.is_value, source.read_columns))
+        return f"cast(case {' '.join(tests)} end as varchar)"

@@ -10,11 +10,11 @@ from vault_assets.model.sql import sql_name
 _LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal", re.IGNORECASE)
 
 
-def refuse_total_row(scratch: ScratchDb, source: Source, table: str) -> None:
+def reject_total_row(scratch: ScratchDb, source: Source, table: str) -> None:
     """The last row is one if its key is such a label and one of its numbers is the sum of those above."""
     labels = [sql_name(column.name) for column in source.key if column.type == "text"]
     numbers = [f"{sql_name(column.name)}::double" for column in source.columns if ambiguity_of(column.type) is NUMBERS]
-    if source.spec.table or not (labels and numbers):
+    if not source.spec.is_folder or not (labels and numbers):
         return
     last = scratch.row(f"select count(*) from {table}")[0] - 1
     if last < 2:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from vault_assets.model.entities import sql_type
-from vault_assets.model.spec import FormatSpec
+from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sql import sql_literal
 
 
@@ -48,13 +48,26 @@ def reading_set_by(format: FormatSpec, type: str) -> str | None:
     return None
 
 
-def read_plain(field: str, type: str, zone: str) -> str:
-    """The quick way, for values in the one spelling that programs write. It leaves nothing to doubt."""
-    if type == "timestamp" and zone != "UTC":
-        return f"cast(null as {sql_type(type)})"
-    return (
-        f"case when regexp_full_match({field}, '{_plain_pattern(type)}') then try_cast({field} as {sql_type(type)}) end"
-    )
+def read_plain(field: str, type: str, format: FormatSpec, zone: str) -> str:
+    """The quick way, for the few spellings that programs write, and that have one meaning under these settings."""
+    spellings, target = {}, sql_type(type)
+    if ambiguity_of(type) is NUMBERS:
+        whole = r"\d{1,20}|-[1-9]\d{0,20}" if type == "double" else r"-?\d+"
+        fraction = _plain_fraction(type)
+        spellings[whole if format.decimal == "," or not fraction else rf"({whole})(\.({fraction}))?"] = field
+        if fraction and format.decimal != ".":
+            spellings[f"({whole}),({fraction})"] = f"replace({field}, ',', '.')"
+    elif type == "boolean":
+        spellings["true|false"] = field
+    elif "%Y-%d" not in f"{format.date_format} {format.timestamp_format}":
+        day, utc = r"\d{4}-\d\d-\d\d", r"(Z|\+00)" + ("?" if zone == "UTC" else "")
+        spellings[day if type == "date" else rf"{day}[ T]\d\d:\d\d:\d\d(\.\d{{1,9}})?{utc}"] = field
+        if type == "date" and not _patterns(format, type):
+            spellings[r"\d\d\.\d\d\.\d{4}"] = f"try_strptime({field}, '%d.%m.%Y')"
+    cases = [
+        f"when regexp_full_match({field}, '{form}') then try_cast({x} as {target})" for form, x in spellings.items()
+    ]
+    return f"case {' '.join(cases)} end" if cases else f"cast(null as {target})"
 
 
 def read_any(field: str, type: str, readings: tuple[str, ...], format: FormatSpec) -> str:
@@ -70,7 +83,7 @@ def read_any(field: str, type: str, readings: tuple[str, ...], format: FormatSpe
     number = f"coalesce({', '.join(f'{reading}(signed({field}))' for reading in (*readings, 'with_exponent'))})"
     if type == "double":
         return f"coalesce(finite(try_cast({number} as double)) + 0, not_finite({value}))"
-    return f"try_cast(within_scale({number}, {_scale(type)}) as {sql_type(type)})"
+    return f"try_cast(within_scale({number}, {scale_of(type)}) as {sql_type(type)})"
 
 
 def _patterns(format: FormatSpec, type: str) -> list[str]:
@@ -78,21 +91,15 @@ def _patterns(format: FormatSpec, type: str) -> list[str]:
     return [pattern for pattern in (patterns if type == "date" else reversed(patterns)) if pattern]
 
 
-def _scale(type: str) -> int:
+def scale_of(type: str) -> int:
     return int(type.rstrip(")").partition(",")[2] or 0)
 
 
-def _plain_pattern(type: str) -> str:
-    day = r"\d{4}-\d\d-\d\d"
-    fixed = {
-        "integer": r"-?\d+",
-        "boolean": "true|false",
-        "date": day,
-        "timestamp": day + r"[ T]\d\d:\d\d:\d\d(\.\d{1,6})?Z?",
-        "double": r"\d{1,20}(\.(\d\d?|\d{4,}))?|-[1-9]\d{0,20}(\.(\d\d?|\d{4,}))?",
-    }
-    if type in fixed:
-        return fixed[type]
-    scale = _scale(type)  # three decimals are left out: 1.234 may mean 1234
-    fraction = [rf"\.\d{{1,{min(scale, 2)}}}"] * (scale > 0) + [rf"\.\d{{4,{scale}}}"] * (scale > 3)
-    return rf"-?\d+({'|'.join(['', *fraction])})"
+def _plain_fraction(type: str) -> str:
+    """Three decimals are left out, as 1.234 may mean 1234."""
+    if type == "double":
+        return r"\d\d?|\d{4,}"
+    scale = scale_of(type)
+    if scale > 3:
+        return rf"\d\d?|\d{{4,{scale}}}"
+    return rf"\d{{1,{min(scale, 2)}}}" if scale else ""

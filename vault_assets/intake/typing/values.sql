@@ -62,7 +62,7 @@ end;
 
 create macro iso_clock(x) as case
     when x = '' then '00:00:00'
-    when regexp_full_match(x, '\d\d?:\d\d(:\d\d([.,]\d{1,6}0*)?)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)?')
+    when regexp_full_match(x, '\d\d?:\d\d(:\d\d([.,]\d{1,9})?)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)?')
     then regexp_replace(
         regexp_replace(translate(x, ', ', '.'), 'UTC|GMT', 'Z'), '^(\d\d?:\d\d)($|[Z+-])', '\1:00\2'
     )
@@ -75,3 +75,9 @@ create macro at_clock(day, x) as strftime(day, '%Y-%m-%d ') || iso_clock(clock_p
 create macro as_timestamp(x) as timezone('UTC', try_cast(x as timestamptz));
 create macro as_date(x) as case when regexp_full_match(x[11:], '[ 0:.Z+]*') then try_cast(x[:10] as date) end;
 create macro whole_year(x) as case when year(x) >= 1000 then cast(x as varchar) end;
+
+-- A rejected row's fields, as one line.
+create macro as_csv(fields) as array_to_string(list_transform(fields, lambda field: case
+    when regexp_matches(field, '[",\n]') then '"' || replace(field, '"', '""') || '"'
+    else replace(coalesce(field, ''), chr(64976), '?')
+end), ',');

@@ -39,7 +39,9 @@
   {%- set path = project ~ '/data/cache/typed/' ~ folder ~ '/' -%}
   {%- set files = [] -%}
   {%- for name in (['*'] if names is none else names) %}{% do files.append("'" ~ path ~ name ~ ".parquet'") %}{% endfor -%}
-  {%- if files and vault_query('select 1 from glob([' ~ files | join(', ') ~ ']) limit 1') -%}
+  {%- set found = vault_query('select count(*) from glob([' ~ files | join(', ') ~ '])')[0][0] if files else 0 -%}
+  {%- if folder.startswith('rows/') and found < files | length %}{% do vault_refuse_missing_files(folder.split('/')[1]) %}{% endif -%}
+  {%- if found -%}
     read_parquet([{{ files | join(', ') }}], hive_partitioning = false)
   {%- else -%}
     {{ vault_no_rows(columns) }}

@@ -4,40 +4,46 @@
     {%- set deliveries = vault_deliveries(t, vault_listing(t)) -%}
     {%- set observed = '(%s)' % vault_snapshot_differences(t, deliveries) if t.is_snapshot else vault_delivered_rows(t, deliveries) -%}
   {%- endif -%}
-  {%- set order = '_ldts, _delivered_at, _part, _row' -%}
+  {%- set order -%}
+    _ldts, {% for name in t.sequence %}{{ name }} nulls first, {% endfor %}_delivered_at, _part, _row
+  {%- endset -%}
+  {%- set marks = ['_ldts'] + t.sequence + ['_delivered_at', '_part', '_row'] -%}
 with observed as (
-    select {{ vault_list(t.row_columns) }}, {{ order }}, _is_deleted, true as _is_news
+    select {{ vault_list(t.row_columns + marks + t.keep_flags.values() | list) }}, _is_deleted, true as _is_new
     from {{ observed }} as delivered
   {%- if scope %}
     union all
-    select {{ vault_list(t.row_columns) }}, {{ t.ldts }}, _delivered_at, 0, _seq, change = 'delete', false
+    select {{ vault_list(t.row_columns) }}, {{ t.ldts }}, {{ 'null, ' * t.sequence | length }}{{ t.ldts }}, 0, _seq,
+        {{ 'false, ' * t.keep_flags | length }}change = 'delete', false
     from {{ vault_replay(this, t.key, t.ldts, scope) }} as stored
     where {{ t.ldts }} < _since
   {%- endif %}
 ),
-
+{% if t.keep_flags %}
+{{ vault_kept_values(t, marks, order) }},
+{% endif %}
 paired as (
     select *,
       {%- for name in t.compared %}
-        lag({{ name }}) over per_key as _was_{{ loop.index }},
+        lag({{ name }}) over per_key as {{ vault_prefixed('_previous_', name) }},
       {%- endfor %}
         lag(_is_deleted, 1, true) over per_key as _was_absent
-    from observed
+    from {{ 'completed' if t.keep_flags else 'observed' }}
     window per_key as (partition by {{ t.key }} order by {{ order }})
 ),
 
 changed as (
     select
       {%- for name in t.row_columns %}
-        {% if name in t.compared %}case when _is_deleted then _was_{{ t.compared.index(name) + 1 }} else {{ name }} end as {% endif %}{{ name }},
+        {% if name in t.compared %}case when _is_deleted then {{ vault_prefixed('_previous_', name) }} else {{ name }} end as {% endif %}{{ name }},
       {%- endfor %}
         case when _is_deleted then 'delete' when _was_absent then 'add' else 'change' end as change,
-        {{ order }}
+        {{ vault_list(marks) }}
     from paired
-    where _is_news and (
+    where _is_new and (
         _is_deleted <> _was_absent
       {%- for name in t.compared if not t.is_events %}
-        or not _is_deleted and {{ name }} is distinct from _was_{{ loop.index }}
+        or not _is_deleted and {{ name }} is distinct from {{ vault_prefixed('_previous_', name) }}
       {%- endfor %}
     )
 )
@@ -53,6 +59,34 @@ select
     {% if t.is_snapshot or t.is_events %}1{% else %}row_number() over (partition by {{ t.key }}, _ldts order by {{ order }}){% endif %} as _seq,
     _delivered_at
 from changed
+{%- endmacro %}
+
+
+{#
+  `keep_when`. A key's rows fall into runs for each column: a row with a value, or a deletion, begins one, and the rows
+  that keep the value follow. Each row takes the first value of its run.
+#}
+{% macro vault_kept_values(t, marks, order) -%}
+runs as (
+    select *
+      {%- for name, is_kept in t.keep_flags.items() %},
+        count(case when _is_deleted or not {{ is_kept }} then 1 end) over so_far as {{ vault_prefixed('_run_of_', name) }}
+      {%- endfor %}
+    from observed
+    window so_far as (partition by {{ t.key }} order by {{ order }} rows unbounded preceding)
+),
+
+completed as (
+    select
+      {%- for name in t.row_columns %}
+        {% if name in t.keep_flags -%}
+        first_value(case when not _is_deleted then {{ name }} end) over (
+            partition by {{ t.key }}, {{ vault_prefixed('_run_of_', name) }} order by {{ order }}
+        ) as {% endif %}{{ name }},
+      {%- endfor %}
+        {{ vault_list(marks) }}, _is_deleted, _is_new
+    from runs
+)
 {%- endmacro %}
 
 
@@ -84,9 +118,7 @@ from changed
     {% if seen %}union all select 1 from (select entry, sha256 from {{ seen }} except select entry, sha256 from {{ listing }}) as lost{% endif %}
     limit 1
   {%- endset -%}
-  {%- if vault_query(sql) -%}
-    {%- do exceptions.raise_compiler_error('The typed files of source %s are missing or outdated. Materialise source/%s first.' % (t.source, t.source)) -%}
-  {%- endif -%}
+  {%- if vault_query(sql) %}{% do vault_refuse_missing_files(t.source) %}{% endif -%}
 {%- endmacro %}
 
 

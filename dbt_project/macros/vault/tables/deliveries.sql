@@ -6,6 +6,13 @@
 {%- endmacro %}
 
 
+{% macro vault_refuse_missing_files(source) -%}
+  {%- do exceptions.raise_compiler_error(
+    'The typed files of source ' ~ source ~ ' are missing or outdated. Materialise source/' ~ source ~ ' first.'
+  ) -%}
+{%- endmacro %}
+
+
 {# Each delivery that is loaded or was before, in the order of time. #}
 {% macro vault_deliveries(t, listing, seen=none) -%}
   {%- set sql -%}

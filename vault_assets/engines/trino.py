@@ -1,0 +1,65 @@
+"""Trino with Iceberg: a cluster, whose workers read the typed files from shared storage."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from vault_assets.archive.storage import Folder
+from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
+from vault_assets.engines.dbt import profile_of
+from vault_assets.engines.private_apis import dbt_connection
+from vault_assets.model.errors import VaultError
+from vault_assets.model.sql import sql_literal, sql_name
+
+
+class Trino(Engine):
+    needs_clean_up = True
+    errors_about_sql = re.compile(
+        r"name=(\w*NOT_FOUND|SYNTAX_ERROR|TYPE_MISMATCH|NOT_SUPPORTED|AMBIGUOUS\w*|PERMISSION_DENIED|EXCEEDED\w*|"
+        r"REMOTE\w*|PAGE_TRANSPORT\w*|TOO_MANY\w*|NO_NODES\w*)|Connection"
+    )
+
+    @contextmanager
+    def connect(self, log: Log, *, read_only: bool = False, timeout: float = TIMEOUT_SECONDS) -> Iterator[Connection]:
+        from trino.exceptions import Error, HttpError
+
+        try:
+            with ExitStack() as stack:
+                with profile_of(self.project) as profile:
+                    wrapper = stack.enter_context(dbt_connection(profile.credentials))
+                yield Connection(wrapper.handle)
+        except (Error, HttpError) as error:
+            raise VaultError(f"Trino at {self.target.address}: {getattr(error, 'message', error)}") from None
+
+    def create_schemas(self, connection: Connection, tables: Iterable[Location]) -> None:
+        super().create_schemas(connection, tables)
+        files = os.environ.get("TRINO_FILES_CATALOG", "hive"), f"{self.target.schema_name}_files"
+        connection.rows(f"create schema if not exists {'.'.join(map(sql_name, files))}")
+
+    def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
+        return f"select coalesce(to_hex(checksum(row({', '.join(columns)}))), '') from {relation}"
+
+    def hand_over(self, source: str, log: Log) -> None:
+        """Trino takes a missing file for one without rows, so the copy is checked before every load."""
+        if not (url := os.environ.get("VAULT_TYPED_URL")):
+            return
+        typed, remote, rows = self.project.typed, Folder(url), f"rows/{source}"
+        wanted, present = Folder(str(typed / rows)).files(), (remote / rows).files()
+        for name, stat in wanted.items():
+            if name not in present or present[name].size != stat.size:
+                remote.store(typed / rows / name, f"{rows}/{name}")
+        for name in (f"rejects/{source}.parquet", f"deliveries/{source}.parquet"):
+            remote.store(typed / name, name)
+        for name in present.keys() - wanted.keys():
+            remote.remove(f"{rows}/{name}")
+
+    def key_as_text(self, key: str, hash: str) -> str:
+        return super().key_as_text(key, hash) if hash == "md5" else f"to_hex({key})"
+
+    def clean_up(self, connection: Connection, tables: Iterable[Location], keep_days: int) -> None:
+        """Iceberg keeps every version of a table, and each load adds small files. Merge those, and drop the old."""
+        retention = f"(retention_threshold => {sql_literal(f'{keep_days}d')})"
+        for table in tables:
+            for procedure in ("optimize", f"expire_snapshots{retention}", f"remove_orphan_files{retention}"):
+                connection.rows(f"alter table {table} execute {procedure}")

@@ -1,0 +1,121 @@
+"""Read each archived file once, into a typed Parquet file, with its rejected rows in another."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+
+from vault_assets.archive.ledger import Entry
+from vault_assets.archive.store import Archive
+from vault_assets.intake.cache import CacheFile
+from vault_assets.intake.deliveries import Revision
+from vault_assets.intake.history import as_history_source
+from vault_assets.intake.readers import read_file
+from vault_assets.intake.readers.raw import RawFile, Request, Unreadable
+from vault_assets.intake.scratch import ScratchDb, parquet
+from vault_assets.intake.typed_file import Facts, add_originals, write_typed_file
+from vault_assets.intake.typing.fields import Fields
+from vault_assets.intake.typing.rows import TypedRows
+from vault_assets.model.entities import Source
+from vault_assets.model.fingerprint import fingerprint
+from vault_assets.model.sql import sql_literal, sql_name
+
+READING_VERSION = 2
+"""Raise this when the same file would be read differently: every vault then reads its archive again."""
+_RULES = ("kind", "key", "time", "sequence", "deleted_when", "truncated_when", "previous_key", "keep_when", "where")
+
+
+def read_definition(source: Source) -> str:
+    """Changes whenever all of the source's files would give other typed rows."""
+    columns = [(c.name, c.type, c.headers, c.optional, c.sql, c.epoch, c.store) for c in source.read_columns]
+    settings = source.spec.model_dump(include={*_RULES, "feed", "timezone"})
+    return fingerprint(
+        READING_VERSION, columns, settings, sorted(source.identifying), source.spec.is_folder, source.has_record_source
+    )
+
+
+class _Known(CacheFile):
+    facts: dict[str, Facts] = {}
+    counts: dict[str, list[int]] = {}
+
+
+class Parts:
+    """The typed files of one source, made when they are first needed."""
+
+    def __init__(self, source: Source, archive: Archive, scratch: ScratchDb, folder: Path, log: Callable[[str], None]):
+        self.source, self.archive, self.scratch, self.folder, self.log = source, archive, scratch, folder, log
+        self.definition, self.key = read_definition(source), sql_name(source.key_column)
+        self.known, self.used = _Known.read(folder / "facts.json"), _Known()
+        self.ids: dict[tuple[int, datetime], str] = {}
+
+    def id(self, entry: Entry, time: datetime) -> str:
+        if (entry.number, time) not in self.ids:
+            own = (entry.number, entry.file, entry.stored.sha256, time, entry.received_at)
+            format = self.source.spec.format_of(entry.file).model_dump(exclude_defaults=True)
+            self.ids[entry.number, time] = fingerprint(self.definition, own, format)
+        return self.ids[entry.number, time]
+
+    def ids_of(self, revision: Revision) -> list[str]:
+        return [self.id(entry, revision.time) for entry in revision.entries]
+
+    def facts(self, entry: Entry, time: datetime) -> Facts:
+        if (id := self.id(entry, time)) not in self.known.facts:
+            self._read(entry, time)
+        return self.used.facts.setdefault(id, self.known.facts[id])
+
+    def facts_of(self, revision: Revision) -> list[Facts]:
+        return [self.facts(entry, revision.time) for entry in revision.entries]
+
+    def file(self, entry: Entry, time: datetime, kind: str = "rows") -> Path:
+        """`kind` is rows or rejects."""
+        path = self.folder / f"{self.id(entry, time)}.{kind}.parquet"
+        self.facts(entry, time)
+        if not path.exists():
+            self._read(entry, time)
+        return path
+
+    def rows(self, *revisions: Revision) -> str:
+        files = (self.file(entry, revision.time) for revision in revisions for entry in revision.entries)
+        return parquet(files, by_name=any(revision.is_history for revision in revisions))
+
+    def counted(self, what: str, revisions: Iterable[Revision], query: Callable[[], str]) -> list[int]:
+        """The one row of a query over these revisions. It is run once for them."""
+        if (id := fingerprint(what, [self.ids_of(revision) for revision in revisions])) not in self.known.counts:
+            self.known.counts[id] = [count or 0 for count in self.scratch.row(query())]
+        return self.used.counts.setdefault(id, self.known.counts[id])
+
+    def save(self, *, prune: bool) -> None:
+        """With `prune`, what was not asked for is forgotten."""
+        (self.used if prune else self.known).write(self.folder / "facts.json")
+        for path in self.folder.glob("*.parquet") if prune else ():
+            if path.name.partition(".")[0] not in self.used.facts:
+                path.unlink()
+
+    def find_rejected(self, query: str, entries: Mapping[int, Entry]) -> None:
+        """Make the table `rejected`: the query's rows, found by `_entry` and `_row`, with their line and text."""
+        db = self.scratch.db
+        db.execute(f"create or replace table rejected as select *, 0::bigint as line, '' as text from ({query})")
+        for (number,) in self.scratch.rows("select distinct _entry from rejected"):
+            entry = entries[number]
+            raw = self._open(entry, self.source).with_lines()
+            add_originals(
+                self.scratch, number, Fields(self.scratch, self.source, raw, self.source.spec.format_of(entry.file))
+            )
+
+    def _open(self, entry: Entry, source: Source) -> RawFile:
+        request = Request.of(self.scratch, source, entry.file)
+        return read_file(self.archive.fetch(entry.stored, self.scratch.folder), request)
+
+    def _read(self, entry: Entry, time: datetime) -> None:
+        scratch, id = self.scratch, self.id(entry, time)
+        source = as_history_source(self.source) if entry.is_history else self.source
+        spec = source.spec
+        scratch.db.execute(f"set timezone = {sql_literal(spec.timezone)}")
+        try:
+            typing = TypedRows(scratch, source, spec.format_of(entry.file), time, entry.received_at)
+            fields = typing.create(self._open(entry, source))
+            facts = write_typed_file(scratch, fields, entry.number, time, self.folder / id)
+        except Unreadable as error:
+            facts = Facts(unreadable=str(error))
+        scratch.drop_tables("typed", "records", "documents", "cells", "nested_0")
+        self.known.facts[id] = facts
+        self.log(f"{self.source.name}: read {entry.file!r} ({facts.rows:,} rows)")

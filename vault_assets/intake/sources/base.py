@@ -1,0 +1,31 @@
+"""What every kind of source answers."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from vault_assets.archive.ledger import Ledger
+from vault_assets.archive.store import Archive
+from vault_assets.intake.scratch import ScratchDb
+
+
+@dataclass
+class Finding:
+    """What lies at a source and is not archived, by the file's or the table's name."""
+
+    token: str | None = None
+    """Stands for what is ready."""
+    ready: list[str] = field(default_factory=list)
+    waiting: dict[str, str] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+    """What cannot be archived, with the cause."""
+    unmatched: list[str] = field(default_factory=list)
+    not_taken: list[str] = field(default_factory=list)
+    """What would be ready, if this vault were the archive's writer."""
+
+
+class Origin(Protocol):
+    def look(self, ledger: Ledger, now: datetime, *, remember: bool) -> Finding: ...
+
+    def take_in(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, *, thorough: bool) -> Finding:
+        """Archive what is ready, and commit the ledger. Returns what is left."""

@@ -1,0 +1,194 @@
+"""A table in another database, through SQLAlchemy: its declared columns, as exact text, with time-outs."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from vault_assets.intake.scratch import ScratchDb
+from vault_assets.intake.sources.table_reads import as_text, declared_names
+from vault_assets.model.entities import Source
+from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.fingerprint import fingerprint
+from vault_assets.model.source_spec import TableSpec
+from vault_assets.model.sources import fold_header
+from vault_assets.model.sql import sql_name
+
+LOCK_SECONDS = 5
+PROBE_SECONDS = 30
+_CONNECT_SECONDS = 10
+_BATCH_ROWS = 10_000
+_DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
+_DRIVERS |= {"mysql": "mysql+pymysql", "mariadb": "mariadb+pymysql"}
+_SESSION = {
+    "postgresql": [
+        f"set lock_timeout = '{LOCK_SECONDS}s'",
+        "set timezone = 'UTC'",
+        "set datestyle = 'ISO'",
+        "set extra_float_digits = 3",
+    ],
+    "mysql": [f"set session lock_wait_timeout = {LOCK_SECONDS}", "set time_zone = '+00:00'"],
+}
+
+
+class _Described(NamedTuple):
+    name: str
+    type: str
+    is_in_primary_key: bool
+
+
+@contextmanager
+def remote_table(source: Source, spec: TableSpec, *, is_probe: bool = False) -> Iterator["RemoteTable"]:
+    if not (setting := os.environ.get(spec.url_env)):
+        raise VaultError(f"the environment variable {spec.url_env} is not set")
+    url = _parse_url(setting, spec.url_env)
+    kind = url.get_backend_name().replace("mariadb", "mysql")
+    arguments: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS} if kind in _SESSION else {}
+    arguments |= {"timeout": LOCK_SECONDS} if kind == "sqlite" else {}
+    arguments |= {"read_timeout": PROBE_SECONDS} if kind == "mysql" and is_probe else {}
+    limit = [f"set statement_timeout = '{PROBE_SECONDS}s'"] if kind == "postgresql" and is_probe else []
+    try:
+        with sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments).connect() as connection:
+            for statement in (*_SESSION.get(kind, ()), *limit):
+                connection.exec_driver_sql(statement)
+            connection.commit()
+            yield RemoteTable(connection, kind, source, spec)
+            return
+    except sa.exc.NoSuchTableError:
+        cause = "there is no such table"
+    except (sa.exc.SQLAlchemyError, ImportError) as error:
+        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+    for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
+        cause = cause.replace(secret, "***")
+    raise VaultError(f"cannot read {spec.name} at ${spec.url_env}: {cause}")  # outside `except`: nothing is chained
+
+
+def _parse_url(setting: str, variable: str) -> sa.URL:
+    try:
+        url = sa.make_url(setting)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or (url.password and "@" in f"{url.host}{url.database}"):
+        raise VaultError(f"{variable} is not a database URL; special characters in a password must be %-encoded")
+    if url.drivername == "sqlite" and "uri" not in url.query and not Path(url.database or "").is_file():
+        raise VaultError(f"the SQLite file in {variable} does not exist")  # connecting would create it
+    return url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+
+
+class RemoteTable:
+    """Columns have no SQLAlchemy type, so values come as the driver gives them."""
+
+    def __init__(self, connection: sa.Connection, kind: str, source: Source, spec: TableSpec) -> None:
+        self.connection, self.kind, self.source = connection, kind, source
+        schema, _, name = spec.name.rpartition(".")
+        self.table = sa.table(name, schema=schema or None)
+        described = {fold_header(each.name): each for each in self._describe(name, schema or None)}
+        self.declared = declared_names(source)
+        wanted = {*self.declared, fold_header(spec.loaded_at or "")}
+        self.columns = [each for folded, each in described.items() if folded in wanted]
+        self.primary_key: list[Any] = [sa.column(each.name) for each in described.values() if each.is_in_primary_key]
+        self.stamp = described.get(fold_header(spec.loaded_at)) if spec.loaded_at else None
+        if spec.loaded_at and not self.stamp:
+            raise VaultError(f"{spec.name} has no column {spec.loaded_at!r}{hint(spec.loaded_at, described)}")
+        if not self.columns:
+            raise VaultError(f"{spec.name} has none of the declared columns")
+
+    def _describe(self, name: str, schema: str | None) -> list[_Described]:
+        """The columns that this user may read."""
+        if self.kind == "mysql":  # SQLAlchemy's reflection needs a grant on the whole table
+            listed = sa.text("""
+                select column_name, data_type, column_key = 'PRI' from information_schema.columns
+                where table_name = :name and table_schema = coalesce(:schema, database()) order by ordinal_position""")
+            if not (rows := self.connection.execute(listed, {"name": name, "schema": schema}).all()):
+                raise sa.exc.NoSuchTableError(name)
+            return list(map(_Described._make, rows))
+        inspector = sa.inspect(self.connection)
+        types = {each["name"]: type(each["type"]).__name__.lower() for each in inspector.get_columns(name, schema)}
+        key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+        if self.kind == "postgresql":
+            table = ".".join(map(sql_name, filter(None, (schema, name))))
+            may_read = self.connection.execute(
+                sa.select(*(sa.func.has_column_privilege(table, each, "select") for each in key), 1)
+            )
+            key = [each for each, is_granted in zip(key, may_read.one(), strict=False) if is_granted]
+        return [_Described(column, type, column in key) for column, type in types.items()]
+
+    def count(self) -> int:
+        self.connection.rollback()  # or MySQL would answer from the snapshot of the last read
+        return int(self.connection.execute(sa.select(sa.func.count()).select_from(self.table)).scalar_one())
+
+    def newest(self) -> str | None:
+        """The greatest `loaded_at`."""
+        if not self.stamp:
+            return None
+        return as_text(
+            self.connection.scalar(sa.select(self._text(sa.func.max(self._loaded_at))).select_from(self.table))
+        )
+
+    def has_rows_up_to(self, watermark: str) -> bool:
+        query = sa.select(1).select_from(self.table).where(self._loaded_at <= self._bound(watermark)).limit(1)
+        return self.connection.scalar(query) is not None
+
+    def probe(self, before: str | None = None) -> str:
+        """Changes when the rows do. The count shows deletes, late rows and rows with an equal time; the sum shows one
+        row taking another's place. Without `loaded_at`, only the rows themselves show a change."""
+        if not self.stamp:
+            return fingerprint(sum(int(fingerprint(*row), 16) for row in self._rows()))
+        loaded_at = self._loaded_at
+        measures: list[Any] = [
+            sa.func.count(),
+            self._text(sa.func.max(loaded_at)),
+            sa.func.count(sa.distinct(loaded_at)),
+        ]
+        if self.kind == "sqlite":
+            measures.append(sa.func.total(sa.func.coalesce(sa.func.strftime("%s", loaded_at), loaded_at)))
+        elif self.kind in _SESSION:
+            checksum = sa.func.crc32 if self.kind == "mysql" else sa.func.hashtext
+            is_time = self.kind == "postgresql" and self.stamp.type in ("timestamp", "date")
+            measures.append(sa.func.sum(sa.extract("epoch", loaded_at) if is_time else checksum(self._text(loaded_at))))
+        query = sa.select(*measures).select_from(self.table)
+        return fingerprint(*self.connection.execute(query.where(self._before(before)) if before else query).one())
+
+    def fetch(self, scratch: ScratchDb, since: str | None = None) -> None:
+        """Fill the scratch table `fetched`."""
+        order = []
+        if self.source.kind != "snapshot":
+            order = [sa.case((self._loaded_at.is_(None), 0), else_=1), self._loaded_at] if self.stamp else []
+            order += self.primary_key
+        scratch.load("fetched", {each.name: "varchar" for each in self.columns}, self._rows(order, since))
+        for column in (sql_name(each.name) for each in self.columns if each.type in ("json", "jsonb")):
+            scratch.db.execute(f"update fetched set {column} = json_as_text({column})")
+
+    @property
+    def _loaded_at(self) -> Any:
+        assert self.stamp
+        return sa.column(self.stamp.name)
+
+    def _text(self, value: Any) -> Any:
+        return sa.cast(value, sa.Text) if self.kind == "postgresql" else value
+
+    def _bound(self, watermark: str) -> Any:
+        """As a literal of no type, which the database reads as the column's."""
+        return sa.bindparam(None, watermark, sa.String, literal_execute=True)
+
+    def _before(self, watermark: str) -> Any:
+        return sa.or_(self._loaded_at.is_(None), self._loaded_at < self._bound(watermark))
+
+    def _selected(self, column: _Described) -> Any:
+        """The server writes what the driver would round, or could not hold: JSON, intervals, infinite times."""
+        declared = self.declared.get(fold_header(column.name))
+        value: Any = sa.column(column.name)
+        is_typed = not declared or declared.type != "text"
+        if self.kind == "mysql" and column.type in ("time", "timestamp"):
+            return sa.func.concat(value, "Z" if column.type == "timestamp" and is_typed and declared else "")
+        return self._text(value) if is_typed or column.type in ("json", "jsonb", "interval") else value
+
+    def _rows(self, order: Sequence[Any] = (), since: str | None = None) -> Iterator[list[str | None]]:
+        selected = (self._selected(each).label(f"value_{number}") for number, each in enumerate(self.columns))
+        query = sa.select(*selected).select_from(self.table).order_by(*order)
+        query = query.where(sa.not_(self._before(since))) if since else query
+        for batch in self.connection.execute(query.execution_options(yield_per=_BATCH_ROWS)).partitions():
+            yield from ([value if value.__class__ is str else as_text(value) for value in row] for row in batch)

@@ -1,0 +1,107 @@
+"""What planning needs of dbt's manifest: each node's parents, its place, and what it is built from."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from vault_assets.codegen.checks import TAG
+from vault_assets.codegen.generate import SOURCE_NAME
+from vault_assets.engines.base import Location
+from vault_assets.model.fingerprint import fingerprint
+
+Kind = Literal["model", "ephemeral", "source", "foreign", "check", "test", "publish"]
+Described = dict[str, Any]
+
+
+class Node(BaseModel):
+    id: str
+    name: str
+    kind: Kind
+    """A model may be a seed or a snapshot too. A source is the vault's; a foreign one is the user's own dbt source.
+    A check is a generated test."""
+    parents: list[str] = []
+    definition: str = ""
+    """Changes when the node would build something else."""
+    selector: str = ""
+    location: Location | None = None
+    relation: str = ""
+    """As a query names it. A dbt source may be a file."""
+    is_view: bool = False
+    attached_to: str | None = None
+    scoped_by: str | None = None
+    """Of a check: the table whose new rows it reads."""
+    loaded_at: str | None = None
+
+
+def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterator[Node]:
+    """`variables` are the `vars` of dbt_project.yml."""
+    for described in (manifest["sources"] | manifest["nodes"] | manifest.get("unit_tests", {})).values():
+        if not (kind := _kind(described)):
+            continue
+        config, relation = described.get("config", {}), described.get("relation_name") or ""
+        own, has_place = config.get("meta", {}).get("vault"), kind in ("model", "foreign")
+        name = described.get("alias") or described.get("identifier") or described["name"]
+        definition = own["definition"] if own else _definition(described, manifest["macros"], root, variables)
+        docs = described.get("description"), described.get("columns")
+        yield Node(
+            id=described["unique_id"],
+            name=f"{described['source_name']}.{described['name']}" if kind == "foreign" else described["name"],
+            kind=kind,
+            parents=described.get("depends_on", {}).get("nodes", []),
+            definition=fingerprint(definition, relation, own and config, config.get("persist_docs") and docs),
+            # dbt splits a selector at spaces and commas, which a folder's name may hold.
+            selector="fqn:" + re.sub(r"[^\w.-]", "?", ".".join(described["fqn"])),
+            location=Location(described["database"], described["schema"], name) if has_place else None,
+            relation=relation,
+            is_view=config.get("materialized") == "view",
+            attached_to=described.get("attached_node"),
+            scoped_by=config.get("meta", {}).get("scoped_by"),
+            loaded_at=described.get("loaded_at_field"),
+        )
+
+
+def names_given_to(function: str, code: str) -> list[str]:
+    """The names in the code's calls of `var` or `env_var`."""
+    return sorted(set(re.findall(rf"""\b{function}\(\s*\\?["']([^"'\\]+)""", code)))
+
+
+def _kind(described: Described) -> Kind | None:
+    match described["resource_type"]:
+        case "source":
+            return "source" if described["source_name"] == SOURCE_NAME else "foreign"
+        case "test" | "unit_test":
+            return "check" if TAG in described.get("tags", ()) else "test"
+        case "model" | "seed" | "snapshot":
+            return "ephemeral" if described["config"].get("materialized") == "ephemeral" else "model"
+    return None
+
+
+def _definition(described: Described, macros: Described, root: Path, variables: Described) -> str:
+    checksum = described.get("checksum")
+    if isinstance(checksum, dict) and checksum["name"] == "path":  # dbt does not hash a seed of over 1 MB
+        with (Path(described.get("root_path") or root) / described["original_file_path"]).open("rb") as seed:
+            checksum = hashlib.file_digest(seed, "sha256").hexdigest()
+    settings = [described.get(key) for key in ("config", "test_metadata")]
+    code = json.dumps([described.get("raw_code"), settings, _called_macros(described, macros)], sort_keys=True)
+    scopes = [variables, *(scope for scope in variables.values() if isinstance(scope, dict))]
+    values = json.dumps([[scope.get(name) for scope in scopes] for name in names_given_to("var", code)], default=str)
+    return fingerprint(
+        checksum, code, values, [os.environ.get(name) for name in names_given_to("env_var", code + values)]
+    )
+
+
+def _called_macros(described: Described, macros: Described) -> dict[str, str]:
+    """The text of each macro that the node calls, directly or through others."""
+    called: dict[str, str] = {}
+    waiting = list(described.get("depends_on", {}).get("macros", ()))
+    while waiting:
+        if (id := waiting.pop()) in macros and id not in called:
+            called[id] = macros[id]["macro_sql"]
+            waiting += macros[id]["depends_on"]["macros"]
+    return called

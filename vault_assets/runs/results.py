@@ -1,0 +1,64 @@
+"""What a run reports of each node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from vault_assets.intake.intake import Outcome
+from vault_assets.model.errors import some
+from vault_assets.runs.graph import Graph
+
+_TABLES_SHOWN = 5
+
+
+@dataclass
+class NodeResult:
+    unique_id: str
+    status: str
+    """dbt's, or `unchanged` for a node that was up to date."""
+    message: str = ""
+    seconds: float = 0.0
+    failures: int = 0
+    counts: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_good(self) -> bool:
+        return self.status in ("success", "pass", "warn", "no-op", "unchanged")
+
+
+@dataclass
+class SourceResult:
+    unique_id: str
+    outcome: Outcome | None
+    seconds: float = 0.0
+    error: str | None = None
+    """Why it could not be taken in."""
+
+    @property
+    def has_problem(self) -> bool:
+        return bool(self.error or (self.outcome and self.outcome.summary.problems("")))
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.outcome and self.outcome.new_files)
+
+
+def summarise(graph: Graph, results: Sequence[SourceResult | NodeResult]) -> str:
+    """A few lines on what a run loaded, held and changed."""
+    lines, changed = [], []
+    for result in results:
+        name = graph.nodes[result.unique_id].name
+        if isinstance(result, NodeResult):
+            counts = [result.counts.get(key, 0) for key in ("added", "changed", "deleted")]
+            changed += [(sum(counts), f"{name} (+{counts[0]:,} ~{counts[1]:,} -{counts[2]:,})")] if any(counts) else []
+        elif outcome := result.outcome:
+            if new := outcome.new_files:
+                rows, rejected = sum(file.row_count or 0 for file in new), sum(file.rejected_count or 0 for file in new)
+                lines.append(f"Loaded {name}: {len(new):,} file(s), {rows:,} row(s), {rejected:,} rejected.")
+            if held := outcome.summary.held | outcome.summary.refused:
+                lines.append(f"Held in {name}: {some(held)}.")
+    largest = ", ".join(text for _, text in sorted(changed, reverse=True)[:_TABLES_SHOWN])
+    return "\n".join(
+        [*lines, f"Changed {len(changed)} table(s), most of all {largest}." if changed else "No table changed."]
+    )
