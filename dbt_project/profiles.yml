@@ -15,6 +15,15 @@ vault:
         write_buffer_row_group_count: 1 # large loads hold less in memory
       retries:
         connect_attempts: 8 # waits about four minutes for a reader to close the file
+    postgres:
+      type: postgres
+      host: "{{ env_var('PGHOST', '127.0.0.1') }}"
+      port: "{{ env_var('PGPORT', '5432') | int }}"
+      user: "{{ env_var('PGUSER', 'vault') }}"
+      password: "{{ env_var('PGPASSWORD', '') }}" # without one, ~/.pgpass applies
+      dbname: "{{ env_var('PGDATABASE', env_var('PGUSER', 'vault')) }}"
+      schema: "{{ env_var('VAULT_SCHEMA', 'vault') }}"
+      threads: 4
     trino:
       type: trino
       host: "{{ env_var('TRINO_HOST', '127.0.0.1') }}"

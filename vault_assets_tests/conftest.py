@@ -1,22 +1,27 @@
 import gc
 import os
+from urllib.parse import urlsplit
 
 import pytest
 
 from vault_assets import GC_THRESHOLD
+from vault_assets_tests.servers import postgres
 
 LONGEST = ("test_property", "test_willibald")
 """These start first, so that neither is left to run alone at the end."""
 
 
 def pytest_addoption(parser):
-    parser.addoption("--engine", choices=["duckdb", "trino"], default="duckdb", help="trino needs .ci/trino's cluster")
+    parser.addoption(
+        "--engine", choices=["duckdb", "postgres", "trino"], default="duckdb", help="trino needs .ci/trino's cluster"
+    )
 
 
 def pytest_configure(config):
     gc.set_threshold(GC_THRESHOLD)
     config.addinivalue_line("markers", "conformance: holds on every engine")
     config.addinivalue_line("markers", "cluster: needs the Trino cluster")
+    config.addinivalue_line("markers", "postgres: needs --engine=postgres")
     config.addinivalue_line("markers", "slow: starts real processes or a large vault; run with -m slow")
     for name in ("DBT_PROJECT_DIR", "DBT_PROFILES_DIR", "DAGSTER_HOME", "VAULT_LANDING_URL", "VAULT_ARCHIVE_URL"):
         os.environ.pop(name, None)
@@ -28,10 +33,24 @@ def pytest_collection_modifyitems(config, items):
     def applies(item):
         if config.getoption("--engine") == "trino":
             return item.get_closest_marker("conformance") or item.get_closest_marker("cluster")
-        return not item.get_closest_marker("cluster")
+        if config.getoption("--engine") == "postgres":
+            return item.get_closest_marker("conformance") or item.get_closest_marker("postgres")
+        return not (item.get_closest_marker("cluster") or item.get_closest_marker("postgres"))
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = sorted(filter(applies, items), key=lambda item: item.path.stem not in LONGEST)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warehouse_server(request):
+    if request.config.getoption("--engine") != "postgres":
+        yield
+        return
+    with postgres() as url:
+        parts = urlsplit(url)
+        os.environ.update(PGHOST=parts.hostname, PGPORT=str(parts.port), PGDATABASE=parts.path[1:])
+        os.environ.update(PGUSER=parts.username, PGPASSWORD=parts.password)
+        yield
 
 
 @pytest.fixture(scope="module")

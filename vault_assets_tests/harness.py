@@ -59,6 +59,10 @@ def on_trino():
     return os.environ.get("DBT_TARGET") == "trino"
 
 
+def on_postgres():
+    return os.environ.get("DBT_TARGET") == "postgres"
+
+
 def many_sources(count):
     """A model with six tables for each source."""
     source = {"kind": "changes", "key": ["id"], "columns": {"id": "text", "v": "text"}}
@@ -77,6 +81,8 @@ class Sandbox:
         self.project, _ = scaffold(folder, empty=not example)
         self.root = self.project.root
         self.environment = {}
+        if on_postgres():
+            self.environment = {"VAULT_SCHEMA": f"test_{uuid.uuid4().hex[:12]}"}
         if on_trino():
             schema = f"test_{uuid.uuid4().hex[:12]}"
             self.environment = {"TRINO_SCHEMA": schema, "VAULT_TYPED_URL": f"{os.environ['TEST_TYPED_ROOT']}/{schema}"}

@@ -163,9 +163,12 @@ class Archive:
 
     @contextmanager
     def _opened_base(self, name: str, scratch: Path) -> Iterator[mmap | None]:
-        with self.fetch(Copy(sha256=name, is_compressed=True), scratch).open("rb") as file:
-            with mmap(file.fileno(), 0, access=ACCESS_READ) if file.peek(1) else nullcontext() as content:
-                yield content
+        path = self.fetch(Copy(sha256=name, is_compressed=True), scratch)
+        with (
+            path.open("rb") as file,
+            mmap(file.fileno(), 0, access=ACCESS_READ) if file.peek(1) else nullcontext() as content,
+        ):
+            yield content
 
     def _unpacked(self, copy: Copy, scratch: Path) -> Path:
         """Where the scratch folder holds it. It has room for one file and its base."""
@@ -189,11 +192,11 @@ class Archive:
                 "files instead, delete the warehouse."
             )
         checksums, present = self._checksums(), self.files.files()
-        for entry, name in ((entry, name) for entry in entries for name in entry.stored.objects):
+        for name, file in {name: entry.file for entry in entries for name in entry.stored.objects}.items():
             if name not in present:
-                raise self.damaged(f"files/{name}, the copy of {entry.file!r}, is missing")
+                raise self.damaged(f"files/{name}, the copy of {file!r}, is missing")
             if checksums.of(name, present[name]) != [name]:
-                raise self.damaged(f"files/{name}, the copy of {entry.file!r}, has changed")
+                raise self.damaged(f"files/{name}, the copy of {file!r}, has changed")
         checksums.save(present)
 
     def _checksums(self) -> Checksums:

@@ -15,15 +15,17 @@ Check = dict[str, dict[str, Any]]
 
 def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[Check]:
     def check(test: str, description: str, severity: str = "error", **arguments: Any) -> Check:
-        config = {"severity": severity, "tags": [TAG], "meta": {"description": description}}
+        meta = {"description": description, "scoped_by": arguments.get("changes" if test == "rebuilds" else "table")}
+        config = {"severity": severity, "tags": [TAG], "meta": meta}
         return {f"vault_{test}": {"name": f"{table.name}_{test}", "arguments": arguments, "config": config}}
 
     entity = table.entity
     if argument.get("is_view") or table.layer == "audit" or table.kind == "index":
         return
-    yield check("unique", "No two rows have the same key.", columns=argument["grain"])
+    new_rows: dict[str, Any] = {"table": table.name, "time": argument.get("time") or argument.get("written_at")}
+    yield check("unique", "No two rows have the same key.", **new_rows, columns=argument["grain"])
     if targets := list(_targets(vault, table)):
-        yield check("pointers", "Every hash key and pointer finds its row.", targets=targets)
+        yield check("pointers", "Every hash key and pointer finds its row.", **new_rows, targets=targets)
     if isinstance(entity, Hub) and entity.ignore_case:
         yield check("one_spelling", "No two keys differ only in case.", "warn", feeds=hub_feeds(vault, entity))
     if isinstance(entity, Satellite) and (arguments := _agreement(vault, entity)):
@@ -97,4 +99,4 @@ def _holders(vault: Vault, source: Source) -> Iterator[dict[str, Any]]:
     covered |= {column.name for each in exact for column in each.columns}
     for each in satellites:
         if columns := tuple(c for c in (*each.multi_active, *each.columns) if each in exact or c.name not in covered):
-            yield holder(f"{each.table}_history", each.parent.name, each.via, columns) | {"is_satellite": True}
+            yield holder(each.table, each.parent.name, each.via, columns) | {"is_satellite": True}

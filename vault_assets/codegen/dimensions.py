@@ -30,4 +30,5 @@ def dimension(vault: Vault, dimension: Dimension) -> dict[str, Any]:
             for role, hub in getattr(dimension.parent, "members", {}).items()
         ],
         "grain": [key, "valid_from"],
+        "written_at": "valid_from",
     }

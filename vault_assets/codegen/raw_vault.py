@@ -44,6 +44,7 @@ def _first_seen(
         "grain": [key],
         "time": ldts,
         "touches": [key, ldts, *logged],
+        "indexed": logged,
     }
 
 

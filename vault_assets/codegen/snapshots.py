@@ -41,6 +41,8 @@ def pointer_columns(vault: Vault, pointer: Pointer) -> dict[str, Any]:
         "table": satellite.table,
         "key": f"hk_sat_{pointer.name}",
         "ldts": quoted(f"{vault.names.ldts}_sat_{pointer.name}"),
+        "row_time": f"_{pointer.name}_ldts",
+        "deletion_time": f"_{pointer.name}_deleted_at",
         "satellite_key": "hk" if isinstance(satellite, UserModel) else f"hk_{satellite.parent.name}",
         "is_foreign": isinstance(satellite, UserModel),
     }
@@ -67,7 +69,6 @@ def pit(vault: Vault, pit: Pit) -> dict[str, Any]:
         "parent_key": "hk" if is_foreign else key,
         "is_foreign": is_foreign,
         "pointers": [pointer_columns(vault, each) | {"is_mandatory": each.mandatory} for each in pit.pointers],
-        "has_mandatory": any(pointer.mandatory for pointer in pit.pointers),
         "mandatory_operator": "or" if pit.strategy == "any" else "and",
         "before_first_seen": pit.before_first_seen,
         "dimension_key": quoted(pit.dimension_key),
@@ -130,13 +131,15 @@ def _joined(vault: Vault, pointer: Pointer) -> dict[str, Any]:
 
 def bridge(vault: Vault, bridge: Bridge) -> dict[str, Any]:
     key = f"hk_{bridge.hub.name}"
-    found_at = {key: f"step_1.hk_{bridge.steps[0].entry_role}"}
+    aliases = [f"via_{step.link_column.removeprefix('hk_')}" for step in bridge.steps]
+    found_at = {key: f"{aliases[0]}.hk_{bridge.steps[0].entry_role}"}
     steps = []
-    for number, step in enumerate(bridge.steps, start=1):
+    for alias, step in zip(aliases, bridge.steps, strict=True):
         exits = {name: f"hk_{role}" for role, name in step.exits.items()}
         steps.append(
             {
                 "link": step.link.table,
+                "alias": alias,
                 "key": f"hk_{step.link.name}",
                 "name": step.link_column,
                 "entry": f"hk_{step.entry_role}",
@@ -145,7 +148,7 @@ def bridge(vault: Vault, bridge: Bridge) -> dict[str, Any]:
                 "satellites": [satellite.table for satellite in step.satellites],
             }
         )
-        found_at |= {name: f"step_{number}.{column}" for name, column in exits.items()}
+        found_at |= {name: f"{alias}.{column}" for name, column in exits.items()}
     parents = [table for step in bridge.steps for table in (step.link.table, *(each.table for each in step.satellites))]
     return _on_snapshots(vault, key, parents, bridge.calendar) | {
         "steps": steps,

@@ -20,10 +20,10 @@ def changes(vault: Vault, source: Source) -> dict[str, Any]:
         "source": source.name,
         "relation": _relation(source),
         "has_record_source": source.has_record_source,
+        "has_history": bool(source.spec.history),
         "is_snapshot": source.kind == "snapshot",
         "is_events": source.kind == "events",
         "key": key,
-        "key_columns": [*names(source.key), key],
         "row_columns": list(dict.fromkeys([*names(source.columns), key])),
         "compared": names(source.compared),
         "hash_keys": hash_keys,
@@ -35,6 +35,7 @@ def changes(vault: Vault, source: Source) -> dict[str, Any]:
         "grain": [key, ldts, "_seq"],
         "time": ldts,
         "touches": [key, ldts, *hash_keys],
+        "indexed": list(hash_keys),
     }
 
 
@@ -46,7 +47,13 @@ def _relation(source: Source) -> list[str]:
 
 def current(vault: Vault, source: Source) -> dict[str, Any]:
     key = quoted(source.key_column)
-    return {"parents": [source.changes_table], "changes": source.changes_table, "key": key, "grain": [key]}
+    return {
+        "parents": [source.changes_table],
+        "changes": source.changes_table,
+        "key": key,
+        "grain": [key],
+        "written_at": quoted(vault.names.ldts),
+    }
 
 
 def deliveries(vault: Vault, _: None) -> dict[str, Any]:

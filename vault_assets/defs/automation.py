@@ -7,7 +7,7 @@ import dagster as dg
 from vault_assets.archive.lock import is_locked
 from vault_assets.defs.assets import ONLY_DUE_TAG
 from vault_assets.defs.earlier_runs import VAULT_TAG, reason_to_wait, vault_id
-from vault_assets.defs.screens import Screens
+from vault_assets.defs.screens import Screens, Shown
 from vault_assets.defs.specs import Specs
 from vault_assets.model.errors import VaultError
 from vault_assets.queries.status import overdue
@@ -24,6 +24,7 @@ Tick = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext
 class Automation:
     def __init__(self, specs: Specs, assets: dg.AssetsDefinition) -> None:
         self.specs, self.graph = specs, specs.graph
+        self.broken_model: dict[str, str] = {}
         everything = dg.AssetSelection.assets(assets)
         self.load_job = dg.define_asset_job(
             "load_vault", everything, description="Take deliveries in and load.", executor_def=dg.in_process_executor
@@ -41,7 +42,16 @@ class Automation:
         )
         def fresh_sources(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             """Loads the descendants of sources with fresh data, and whatever else is behind."""
-            return self.tick(context)
+            shown = Shown.model_validate_json(context.cursor or "{}")
+            shown.failing |= self.broken_model
+            try:
+                result = self.tick(context, Screens(self.specs, context.instance, shown))
+            except VaultError as error:  # Dagster keeps no cursor of a tick that fails
+                self.broken_model = shown.failing
+                raise error.with_traceback(None) from None
+            self.broken_model = {}
+            context.update_cursor(shown.model_dump_json())
+            return result
 
         return fresh_sources
 
@@ -52,7 +62,7 @@ class Automation:
         @dg.schedule(cron_schedule="*/15 * * * *", job=self.load_job, execution_timezone="UTC", default_status=running)
         def advance_calendars(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             """Adds the snapshots that have come due, however many, to the calendars, PITs and bridges."""
-            return self.tick(context, calendars_only=True)
+            return self.tick(context, None)
 
         daily_checks = dg.ScheduleDefinition(
             name="daily_checks",
@@ -64,20 +74,22 @@ class Automation:
         )
         return [advance_calendars, daily_checks]
 
-    def tick(self, context: Tick, *, calendars_only: bool = False) -> dg.RunRequest | dg.SkipReason:
-        project, now, screens = self.graph.project, datetime.now(UTC), Screens(self.specs, context.instance)
+    def tick(self, context: Tick, screens: Screens | None) -> dg.RunRequest | dg.SkipReason:
+        """The schedule has no screens to keep, and asks only for what the calendars need."""
+        project, now, calendars_only = self.graph.project, datetime.now(UTC), not screens
         if is_locked(project):
             return dg.SkipReason(_AT_WORK)
         try:
             self.graph = graph = prepare(project, self.graph)
         except VaultError as error:
-            screens.show_broken_model(str(error))
-            raise error.with_traceback(None) from None
+            if screens:
+                screens.show_broken_model(str(error))
+            raise
         plan = make_plan(graph, now, runnable=self.specs.assets, remember=True)
         if plan.is_run_at_work:
             return dg.SkipReason(_AT_WORK)
-        if isinstance(context, dg.SensorEvaluationContext):
-            context.update_cursor(screens.update(plan, context.cursor))
+        if screens:
+            screens.update(plan)
         if reason := reason_to_wait(context.instance, graph, plan.progress, now):
             return dg.SkipReason(reason)
         nodes = plan.due

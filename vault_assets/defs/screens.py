@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import dagster as dg
+from pydantic import BaseModel
 
 from vault_assets.defs.metadata import Metadata, TableMetadata, source_metadata
 from vault_assets.defs.specs import LOADED, Specs
@@ -17,18 +18,27 @@ _DATA_VERSION = "dagster/data_version"
 _ASSETS_PER_TICK = 200
 
 
-class Screens:
-    def __init__(self, specs: Specs, instance: dg.DagsterInstance) -> None:
-        self.specs, self.instance = specs, instance
+class Shown(BaseModel):
+    """What an instance has been told. It is the sensor's cursor, so it is lost when the instance is."""
 
-    def update(self, plan: Plan, shown: str | None) -> str:
-        """`shown` is what this returned last time. While it stays the same, the instance is not asked."""
-        states, versions = dict(self._states(plan)), self._versions(plan)
-        if (now_shown := fingerprint(sorted(map(str, states.items())), versions, plan.progress.last_run)) == shown:
-            return now_shown
-        is_complete = self._report_materialisations(plan, versions)
-        self._report_states(states)
-        return now_shown if is_complete else ""
+    versions: str = ""
+    failing: dict[str, str] = {}
+    has_all_checks: bool = False
+    last_run: str | None = None
+
+
+class Screens:
+    def __init__(self, specs: Specs, instance: dg.DagsterInstance, shown: Shown) -> None:
+        self.specs, self.instance, self.shown = specs, instance, shown
+
+    def update(self, plan: Plan) -> None:
+        shown, versions = self.shown, self._versions(plan)
+        if shown.last_run != plan.progress.last_run:  # it may have reported a check with less knowledge
+            shown.last_run, shown.failing = plan.progress.last_run, dict.fromkeys(shown.failing, "")
+        if shown.versions != (now_shown := fingerprint(versions)) and self._report_materialisations(plan, versions):
+            shown.versions = now_shown
+        self._report_states(dict(self._states(plan)))
+        shown.has_all_checks = True
 
     def show_broken_model(self, message: str) -> None:
         self._report_states({key: State([message]) for key in self.specs.state_checks if key[1] == LOADED})
@@ -46,16 +56,13 @@ class Screens:
         yield from ((key, whole[key[1]]) for key in self.specs.state_checks if key[1] in whole)
 
     def _report_states(self, states: Mapping[tuple[str, str], State]) -> None:
+        failing = self.shown.failing
         for key, state in states.items():
             if check := self.specs.state_checks.get(key):
-                found, record = (
-                    state.evaluation(check),
-                    self.instance.get_latest_asset_check_evaluation_record(check.key),
-                )
-                if (last := record and record.evaluation) is None or (last.passed, last.description) != (
-                    found.passed,
-                    found.description,
-                ):
+                found, name = state.evaluation(check), "/".join(key)
+                before = failing.pop(name, None)
+                failing |= {} if found.passed else {name: fingerprint(found.description, found.severity)}
+                if before != failing.get(name) or not self.shown.has_all_checks:
                     self.instance.report_runless_asset_event(found)
 
     def _versions(self, plan: Plan) -> dict[str, str]:

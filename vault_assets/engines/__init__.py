@@ -3,11 +3,12 @@
 from vault_assets.engines.base import Engine, Target
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.duckdb import DuckDb
+from vault_assets.engines.postgres import Postgres
 from vault_assets.engines.trino import Trino
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
 
-_ENGINES: dict[str, type[Engine]] = {"duckdb": DuckDb, "trino": Trino}
+_ENGINES: dict[str, type[Engine]] = {"duckdb": DuckDb, "postgres": Postgres, "trino": Trino}
 
 
 def ask_dbt_for_target(project: Project) -> Target:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.sources.table_reads import as_text
+from vault_assets.model.entities import Source
 from vault_assets.model.project import Project
 from vault_assets.model.sql import sql_literal, sql_name
 
@@ -103,6 +104,9 @@ class Connection:
         rows = (list(map(as_text, row)) for batch in batches for row in batch)
         scratch.load("fetched", dict.fromkeys(columns, "varchar"), rows)
 
+    def create_schema(self, database: str, schema: str) -> None:
+        self.rows(f"create schema if not exists {sql_name(database)}.{sql_name(schema)}")
+
     def replace_table(self, table: Location, query: str) -> None:
         self.rows(f"create or replace table {table} as {query}")
 
@@ -144,7 +148,7 @@ class Engine(ABC):
 
     def create_schemas(self, connection: Connection, tables: Iterable[Location]) -> None:
         for database, schema in {table.log("")[:2] for table in tables} | {self.mark_table[:2]}:
-            connection.rows(f"create schema if not exists {sql_name(database)}.{sql_name(schema)}")
+            connection.create_schema(database, schema)
 
     def mark(self, connection: Connection, present: set[Location]) -> str | None:
         """What the last run left in the warehouse. It tells it from any other, and from an older copy of itself."""
@@ -160,7 +164,7 @@ class Engine(ABC):
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
         """Selects one text, which changes when the values of these expressions do, in whatever order the rows come."""
 
-    def hand_over(self, source: str, log: Log) -> None:  # noqa: B027
+    def hand_over(self, source: Source, log: Log) -> None:  # noqa: B027
         """Put a source's typed files where the engine's macros read them."""
 
     def key_as_text(self, key: str, hash: str) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -40,12 +39,10 @@ def invoke(
     common += ["--no-send-anonymous-usage-stats", "--no-use-colors", "--log-level-file=info"]
     with _ONE_AT_A_TIME, chdir(project.root), private_apis.keeping_compiled_macros(target_path(project) / "macros"):
         os.environ[_FOR_MACROS] = json.dumps(for_macros or {})
-        own_arguments, sys.argv = sys.argv, sys.argv[:1]  # dbt would take Dagster's -m for a flag of its own
         try:
             result = dbtRunner(callbacks=[on_event] if on_event else []).invoke([*arguments, *common])
         finally:
             del os.environ[_FOR_MACROS]
-            sys.argv = own_arguments
             private_apis.release_duckdb_file()
     if result.exception:
         raise VaultError(f"dbt {arguments[0]} failed: {result.exception}")

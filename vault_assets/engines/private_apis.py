@@ -21,7 +21,11 @@ def load_dbt_profile(project_dir: Path, profiles_dir: Path) -> Any:
     from dbt_common.context import set_invocation_context
 
     set_invocation_context(os.environ)
-    flags: Any = Flags.from_dict(Command.PARSE, {"project_dir": project_dir, "profiles_dir": profiles_dir})
+    arguments, sys.argv = sys.argv, sys.argv[:1]  # dbt would take Dagster's -m for a flag of its own
+    try:
+        flags: Any = Flags.from_dict(Command.PARSE, {"project_dir": project_dir, "profiles_dir": profiles_dir})
+    finally:
+        sys.argv = arguments
     set_flags(flags)
     return load_profile(flags.PROJECT_DIR, flags.VARS, flags.PROFILE, flags.TARGET)
 

@@ -9,8 +9,9 @@ from vault_assets.archive.storage import Folder
 from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
+from vault_assets.model.entities import Source
 from vault_assets.model.errors import VaultError
-from vault_assets.model.sql import sql_literal, sql_name
+from vault_assets.model.sql import sql_literal
 
 
 class Trino(Engine):
@@ -34,22 +35,21 @@ class Trino(Engine):
 
     def create_schemas(self, connection: Connection, tables: Iterable[Location]) -> None:
         super().create_schemas(connection, tables)
-        files = os.environ.get("TRINO_FILES_CATALOG", "hive"), f"{self.target.schema_name}_files"
-        connection.rows(f"create schema if not exists {'.'.join(map(sql_name, files))}")
+        connection.create_schema(os.environ.get("TRINO_FILES_CATALOG", "hive"), f"{self.target.schema_name}_files")
 
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
         return f"select coalesce(to_hex(checksum(row({', '.join(columns)}))), '') from {relation}"
 
-    def hand_over(self, source: str, log: Log) -> None:
+    def hand_over(self, source: Source, log: Log) -> None:
         """Trino takes a missing file for one without rows, so the copy is checked before every load."""
         if not (url := os.environ.get("VAULT_TYPED_URL")):
             return
-        typed, remote, rows = self.project.typed, Folder(url), f"rows/{source}"
+        typed, remote, rows = self.project.typed, Folder(url), f"rows/{source.name}"
         wanted, present = Folder(str(typed / rows)).files(), (remote / rows).files()
         for name, stat in wanted.items():
             if name not in present or present[name].size != stat.size:
                 remote.store(typed / rows / name, f"{rows}/{name}")
-        for name in (f"rejects/{source}.parquet", f"deliveries/{source}.parquet"):
+        for name in (f"rejects/{source.name}.parquet", f"deliveries/{source.name}.parquet"):
             remote.store(typed / name, name)
         for name in present.keys() - wanted.keys():
             remote.remove(f"{rows}/{name}")

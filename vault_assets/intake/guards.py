@@ -161,10 +161,23 @@ class Guards:
 
     def cut_off(self, before: Revision, revision: Revision, lacking: int, entry: Entry) -> Hold | None:
         was, now = (any(facts.ends_mid_line for facts in self.parts.facts_of(each)) for each in (before, revision))
-        if not lacking or was or not now:
+        if not lacking or was or not now or self._reaches_end(before, revision):
             return None
         cause = f"it ends in mid-line, as the file before did not, and lacks {lacking:,} key(s); is it cut off?"
         return self.suspect(cause, entry)
+
+    def _reaches_end(self, before: Revision, revision: Revision) -> bool:
+        """Whether it has no fewer rows than the one before, and goes on to that one's last key or to new keys."""
+        was, now = (sum(facts.keys for facts in self.parts.facts_of(each)) for each in (before, revision))
+
+        def lacks_last_key(other: Revision, of: Revision) -> bool:
+            def query() -> str:
+                last = f"select arg_max({self.key}, _row) as {self.key} from {self.parts.rows(of)} group by _entry"
+                return f"select count(*) from ({last}) anti join {self.parts.rows(other)} using ({self.key})"
+
+            return bool(self.parts.counted("last", [of, other], query)[0])
+
+        return now >= was and (not lacks_last_key(revision, of=before) or lacks_last_key(before, of=revision))
 
     def correction(self, old: Revision, new: Revision, entry: Entry) -> Hold | None:
         """Of an increment, against the files that it replaces."""

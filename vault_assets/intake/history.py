@@ -74,3 +74,10 @@ def history_changes(source: Source, versions: str, before: datetime | None) -> s
             select {selected}, _to, true, 2 * _place + 1 from versions where {ended}
         )
         where _ldts < {limit} and _ldts < timestamp '9000-01-01'"""
+
+
+def history_state(source: Source, versions: str, at: datetime) -> str:
+    """A query for the rows that are alive just before a time, as a snapshot's."""
+    last = f"qualify row_number() over (partition by {sql_name(source.key_column)} order by _row desc) = 1"
+    changes = history_changes(source, versions, at)
+    return f"select *, false as _is_rejected from (from ({changes}) {last}) where not _is_deleted"

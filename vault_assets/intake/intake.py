@@ -215,5 +215,7 @@ class Intake:
                 summary.rows_version, [file.model_dump(exclude={"first_reject"}) for file in details.files]
             )
         parts.save(prune=not summary.stopped)
+        if self.source.kind == "snapshot" and not summary.stopped:  # the next one is compared with the last alone
+            parts.drop_rows(list(deliveries.loaded.values())[:-1])
         summary.write(self.cache / "summary.json")
         return Outcome(summary, details.files)

@@ -90,6 +90,11 @@ class Parts:
             if path.name.partition(".")[0] not in self.used.facts:
                 path.unlink()
 
+    def drop_rows(self, revisions: Iterable[Revision]) -> None:
+        """Free their disk. They are read again if they are needed."""
+        for id in (id for revision in revisions for id in self.ids_of(revision)):
+            (self.folder / f"{id}.rows.parquet").unlink(missing_ok=True)
+
     def find_rejected(self, query: str, entries: Mapping[int, Entry]) -> None:
         """Make the table `rejected`: the query's rows, found by `_entry` and `_row`, with their line and text."""
         db = self.scratch.db

@@ -1,24 +1,25 @@
 """Publish a source's loaded deliveries as the Parquet files that dbt reads.
 
-typed/rows/<source>/<definition>/<id>.parquet    the rows of each loaded delivery
+typed/rows/<source>/<definition>/<id>.parquet    the rows of each loaded delivery; of a snapshot, those that differ
 typed/rejects/<source>.parquet                   the rejected rows
 typed/deliveries/<source>.parquet                each ledger entry; written last, and says what to load
 """
 
 import shutil
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from vault_assets.archive.storage import replacing
 from vault_assets.intake.cache import FileState
 from vault_assets.intake.deliveries import Deliveries, Revision
 from vault_assets.intake.guards import count_shared_keys
-from vault_assets.intake.history import HISTORY_TIME, history_changes
+from vault_assets.intake.history import HISTORY_TIME, history_changes, history_state
 from vault_assets.intake.parts import Parts
 from vault_assets.intake.repeated_events import find_repeated_events
 from vault_assets.intake.scratch import parquet
-from vault_assets.intake.typed_file import DIFFERING_ROWS, row_order, typed_columns
+from vault_assets.intake.typed_file import DIFFERING_ROWS, difference, row_order, typed_columns
 from vault_assets.model.entities import sql_type
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
@@ -54,7 +55,7 @@ class Publisher:
         self.entries = {entry.number: entry for each in self.loaded for entry in each.entries}
 
     def run(self) -> list[FileState]:
-        files = {revision.time: self._rows_file(revision) for revision in self.loaded}
+        files = {each.time: self._rows_file(before, each) for before, each in pairwise([None, *self.loaded]) if each}
         rejects = [path for revision in self.loaded for path in self._rejects(revision)]
         if self.source.kind == "events" and (
             delivered := [path for time, path in files.items() if time > HISTORY_TIME]
@@ -68,39 +69,51 @@ class Publisher:
             path.unlink()
         return states
 
-    def _rows_file(self, revision: Revision) -> Path:
+    def _rows_file(self, before: Revision | None, revision: Revision) -> Path:
         if revision.is_history:
             return self._history_file(revision)
+        if self.source.kind == "snapshot":
+            return self._difference_file(before, revision)
         parts, facts = self.parts, self.parts.facts_of(revision)
         truncated = self._truncated_by(revision) if any(each.truncations for each in facts) else []
         path = self.folder / f"{fingerprint([parts.ids_of(each) for each in (revision, *truncated)])}.parquet"
         if path.exists():
             return path
         if len(revision.entries) == 1 and not truncated:
-            with replacing(path) as draft:
-                _link_or_copy(parts.file(revision.entries[0], revision.time), draft)
-        elif self.source.kind == "snapshot":
-            self.scratch.save(self._snapshot(revision), path)
+            _link_or_copy(parts.file(revision.entries[0], revision.time), path)
         else:
             self.scratch.save(self._increment(revision, truncated), path)
         return path
 
+    def _difference_file(self, before: Revision | None, revision: Revision) -> Path:
+        """What a snapshot says anew, as an increment. A rejected row says nothing about its key."""
+        parts = self.parts
+        if (
+            path := self.folder / f"{fingerprint(before and parts.ids_of(before), parts.ids_of(revision))}.parquet"
+        ).exists():
+            return path
+        if not before and len(revision.entries) == 1 and not parts.facts_of(revision)[0].rejected:
+            _link_or_copy(parts.file(revision.entries[0], revision.time), path)
+        elif not before:
+            self.scratch.save(f"from ({self._snapshot(revision)}) where not _is_rejected", path)
+        else:
+            earlier = (
+                history_state(self.source, parts.rows(before), revision.time)
+                if before.is_history
+                else self._snapshot(before)
+            )
+            self.scratch.save(difference(self.source, earlier, self._snapshot(revision), revision.time), path)
+        return path
+
     def _history_file(self, revision: Revision) -> Path:
-        """The changes before the first delivery. For a snapshot, the state that they end in follows as a snapshot of
-        its own, with which the first delivery is compared."""
-        first = next((each.time for each in self.loaded if not each.is_history), None)
-        self.history_end = first - timedelta.resolution if first else datetime(9000, 1, 1, tzinfo=UTC)
+        """The changes before the first delivery."""
+        first = self.history_end = next((each.time for each in self.loaded if not each.is_history), None)
         if (path := self.folder / f"{fingerprint(self.parts.ids_of(revision), first)}.parquet").exists():
             return path
-        changes = history_changes(self.source, self.parts.rows(revision), self.history_end)
-        rows = f"select *, timestamp '{revision.time:%F %T}' as _delivered_at, 0 as _part from ({changes})"
+        rows = f"select *, timestamp '{revision.time:%F %T}' as _delivered_at, 0 as _part"
+        rows += f" from ({history_changes(self.source, self.parts.rows(revision), first)})"
         if self.source.kind == "snapshot":
-            last = f"qualify row_number() over (partition by {self.key}, {{}} order by _row desc) = 1"
-            rows = f"""
-                select *, _ldts as _delivered_at from ({changes}) {last.format("_ldts")}
-                union all
-                select *, timestamp '{self.history_end:%F %T.%f}' from (from ({changes}) {last.format("true")})
-                where not _is_deleted"""
+            rows += f" qualify row_number() over (partition by {self.key}, _ldts order by _row desc) = 1"
         present = self.scratch.db.sql(rows).columns
         columns = []
         for name, type in typed_columns(self.source).items():
@@ -183,8 +196,9 @@ class Publisher:
                 if status == "loaded":
                     state.delivery, state.last_ldts = files[time].stem, facts.last_ldts
                     if entry.is_history:
-                        state.last_ldts = self.history_end
-                        state.delivered_at = self.history_end if self.source.kind == "snapshot" else time
+                        state.last_ldts = self.history_end or datetime(9000, 1, 1)
+                    elif self.source.kind == "snapshot":
+                        state.last_ldts = time
                     state.rejected_count, first_reject = rejected.get(number, (0, None))
                     state.first_reject = None if number in accepted else first_reject
             yield state
@@ -220,7 +234,8 @@ def _places(revision: Revision) -> Iterator[tuple[int, int]]:
 
 
 def _link_or_copy(original: Path, path: Path) -> None:
-    try:
-        path.hardlink_to(original)
-    except OSError:  # some file systems have no links
-        shutil.copyfile(original, path)
+    with replacing(path) as draft:
+        try:
+            draft.hardlink_to(original)
+        except OSError:  # some file systems have no links
+            shutil.copyfile(original, draft)

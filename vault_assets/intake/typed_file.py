@@ -16,12 +16,10 @@ DIFFERING_ROWS = "the snapshot has different rows for this key"
 
 
 def typed_columns(source: Source) -> dict[str, str]:
-    """The columns of a typed file that the change list reads, with their types in SQL."""
+    """The columns of a published file that the change list reads, with their types in SQL."""
     columns = {column.name: sql_type(column.type) for column in source.columns}
     columns |= {source.key_column: columns.get(source.key_column, "varchar"), "_delivered_at": "timestamp(6)"}
     columns |= {"_is_deleted": "boolean"} | ({"_rsrc": "varchar"} if source.has_record_source else {})
-    if source.kind == "snapshot":
-        return columns | {"_is_rejected": "boolean"}
     columns |= {"_ldts": "timestamp(6)", "_part": "integer", "_row": "bigint"}
     columns |= {
         name: sql_type(column.type) for name, column in zip(sequence_names(source), source.sequence, strict=True)
@@ -105,7 +103,7 @@ def _selects(source: Source, rows: str) -> Iterator[str]:
     stored = dict.fromkeys([*source.by_name, source.key_column])
     marks = ["_delivered_at", "_entry", "_row", *(["null::varchar as _rsrc"] if source.has_record_source else [])]
     if source.kind == "snapshot":
-        marks += ["_reason is not null as _is_rejected", "_is_ragged", "_is_deleted"]
+        marks += ["_reason is not null as _is_rejected", "_is_ragged", "_is_deleted", "_ldts", "0 as _part"]
         yield f"select {', '.join([*map(sql_name, stored), *marks])} from {rows}"
         return
     sequence = zip(source.sequence, sequence_names(source), strict=True)
@@ -155,3 +153,22 @@ def add_originals(scratch: ScratchDb, number: int, fields: Fields) -> None:
             from ({fields.raw.with_lines().sql})
         ) as originals
         where rejected._entry = {number} and rejected._row = originals._row""")
+
+
+def difference(source: Source, earlier: str, later: str, time: datetime) -> str:
+    """A query for the later snapshot's rows that differ, and for the deletion of the keys that went."""
+    key, keys = sql_name(source.key_column), {source.key_column, *(column.name for column in source.key)}
+    at = f"timestamp '{time:%F %T.%f}'"
+    values = {name: f"later.{sql_name(name)}" for name in typed_columns(source)}
+    values |= {name: f"coalesce(later.{sql_name(name)}, earlier.{sql_name(name)})" for name in keys}
+    values |= {"_ldts": at, "_delivered_at": at, "_is_deleted": f"later.{key} is null", "_part": "0"}
+    values["_row"] = "coalesce(later._row, 0)"
+    differs = "".join(
+        f" or later.{name} is distinct from earlier.{name}"
+        for name in (sql_name(each.name) for each in source.compared)
+    )
+    return f"""
+        select {", ".join(f"{value} as {sql_name(name)}" for name, value in values.items())}
+        from ({later}) as later full join ({earlier}) as earlier on later.{key} = earlier.{key}
+        where later.{key} is null
+            or not later._is_rejected and (earlier.{key} is null or earlier._is_rejected{differs})"""

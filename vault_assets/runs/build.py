@@ -16,8 +16,6 @@ from vault_assets.runs.results import NodeResult
 
 MAX_ROWS_TO_COUNT_A_VIEW = 1_000_000
 
-Positions = Mapping[str, tuple[str, int]]
-
 
 def logged_value(event: Any, name: str) -> Any:
     """What a macro passed to `log(tojson({name: value}))`, if this is that event."""
@@ -37,8 +35,8 @@ class Build:
         self.cancelled = Event()
         self.succeeded = False
 
-    def run(self, arguments: Sequence[str], checked: Positions) -> Iterator[NodeResult]:
-        worker = Thread(target=self._work, args=[arguments, checked], daemon=True)
+    def run(self, arguments: Sequence[str], for_macros: dict[str, Any]) -> Iterator[NodeResult]:
+        worker = Thread(target=self._work, args=[arguments, for_macros], daemon=True)
         worker.start()
         try:
             while (item := self.queue.get()) is not None:
@@ -56,11 +54,11 @@ class Build:
         finally:
             worker.join()
 
-    def _work(self, arguments: Sequence[str], checked: Positions) -> None:
+    def _work(self, arguments: Sequence[str], for_macros: dict[str, Any]) -> None:
         try:
             # dbt would print a failed query's error, which may quote a row's values.
             command = ["build", "--no-write-json", "--log-level=none", *arguments]
-            self.succeeded = invoke(self.graph.project, command, self._on_event, for_macros={"checked": checked})
+            self.succeeded = invoke(self.graph.project, command, self._on_event, for_macros=for_macros)
         except Exception as error:
             self.queue.put(error)
         finally:

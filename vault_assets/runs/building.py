@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from vault_assets.engines.base import Log
 from vault_assets.model.errors import VaultError, some
+from vault_assets.model.fingerprint import fingerprint
 from vault_assets.runs.build import Build
 from vault_assets.runs.graph import Graph
 from vault_assets.runs.manifest import Node
@@ -59,7 +61,7 @@ class Building:
         rows = {id: measured.rows for id, measured in progress.measured.items()}
         build, unreported, passed = Build(graph, self.log, rows), models | tests, set[str]()
         try:
-            for result in build.run(self._arguments(models | tests), progress.checked if self.passes_over else {}):
+            for result in build.run(self._arguments(models | tests), self._for_macros()):
                 unreported.discard(result.unique_id)
                 if node := graph.nodes.get(result.unique_id):
                     self._record(node, result, tokens, models)
@@ -97,6 +99,15 @@ class Building:
             elif test.kind == "test" and graph.tested(test) & models and not graph.is_asset_check(test):
                 tests.add(test.id)
         return tests, passed
+
+    def _for_macros(self) -> dict[str, Any]:
+        """The tables that need no count, and how far the checks have passed each, if that was under this model."""
+        graph, progress = self.graph, self.progress
+        model = fingerprint([graph.nodes[id].definition for id in sorted({*graph.tables, *graph.ids("check")})])
+        if model != progress.checked_model:
+            progress.checked, progress.checked_model = {}, model
+        intact = [table.name for id, table in graph.tables.items() if self.before.get(id)]
+        return {"intact": intact, "checked": progress.checked if self.passes_over else {}}
 
     def _arguments(self, ids: set[str]) -> list[str]:
         arguments = ["--full-refresh"] if self.full_refresh else []

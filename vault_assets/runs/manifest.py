@@ -59,7 +59,7 @@ def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterato
             selector="fqn:" + re.sub(r"[^\w.-]", "?", ".".join(described["fqn"])),
             location=Location(described["database"], described["schema"], name) if has_place else None,
             relation=relation,
-            is_view=config.get("materialized") == "view",
+            is_view=bool(own.get("is_view")) if own else config.get("materialized") == "view",
             attached_to=described.get("attached_node"),
             scoped_by=config.get("meta", {}).get("scoped_by"),
             loaded_at=described.get("loaded_at_field"),

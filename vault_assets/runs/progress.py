@@ -68,6 +68,7 @@ class Progress(CacheFile):
     measured: dict[str, Measured] = {}
     checked: dict[str, tuple[str, int]] = {}
     """By table, the build and the load up to which the checks have passed its rows."""
+    checked_model: str = ""
     failures: dict[str, Failure] = {}
     probes: dict[str, Probe] = {}
     dropped: list[str] = []

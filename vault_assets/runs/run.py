@@ -81,7 +81,7 @@ class Run:
         notice_missing_files(graph, progress)
         self.sources = [id for id in graph.sources if self._is_needed(id)]
         with engine.connect(self.warn) as connection:
-            engine.create_schemas(connection, (location for _, location in graph.logged_tables().values()))
+            engine.create_schemas(connection, (graph.location(table.name) for table in graph.tables.values()))
             warehouse = Warehouse(graph, connection)
             if not is_untouched:
                 warehouse.inspect(progress, counting=engine.counts_are_cheap or not self.only_due)

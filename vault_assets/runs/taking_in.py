@@ -40,7 +40,7 @@ class TakingIn:
                 for attempt in [self._take_in, self._publish] if looks else [self._publish]:
                     try:
                         outcome = attempt(id, scratch)
-                        self.graph.engine.hand_over(self.graph.nodes[id].name, self.log)
+                        self.graph.engine.hand_over(self.graph.sources[id], self.log)
                         result.outcome = outcome
                         break
                     except _FAULTS as error:  # what is archived can load, even if the source cannot be reached

@@ -43,7 +43,7 @@ class Warehouse:
 
     def dropped(self) -> list[str]:
         """The tables that the vault loaded, and that the model no longer has."""
-        states = {location.log("state").folded() for _, location in self.graph.logged_tables().values()}
+        states = {location.log("state").folded() for location in self.locations.values()}
         logs = (
             each for each in self.present - states if each.schema.endswith("_log") and each.name.endswith("__state")
         )

@@ -68,7 +68,7 @@ def test_the_first_tick_includes_what_descends_from_no_source(ticker, vault):
 def test_ticks_with_nothing_new_and_a_touched_file_ask_for_no_run(ticker, vault):
     os.utime(vault.root / "landing/a/2026-01-01.csv", (time.time() - 30,) * 2)
     assert [ticker.tick() for _ in range(10)] == [None] * 10
-    assert ticker.said == "Skipped: 3 source(s) with nothing new."
+    assert ticker.said.endswith("Skipped: 3 source(s) with nothing new.")
 
 
 @pytest.mark.conformance
@@ -76,7 +76,7 @@ def test_a_fresh_source_runs_its_descendants_alone(ticker, vault):
     vault.drop("c/2026-01-02.csv", "id,v\n1,1\n")
     outcome = ticker.load()
     assert outcome.metadata.keys() == staged("c") | AUDIT
-    assert outcome.checks.keys() == {"source/c:no_rejected_rows"}
+    assert outcome.checks.keys() == {"source/c:no_rejected_rows", "source/c:no_held_files", "source/c:is_fresh"}
     assert ticker.tick() is None
 
 
@@ -127,7 +127,7 @@ def test_an_unreadable_source_is_reported_and_not_retried_while_a_fresh_one_load
     vault.drop("a/2026-01-07.csv", "id,v\n1,7\n")
     outcome = ticker.load(succeeds=False)
     assert "b/2026-01-07.csv is held: the header lacks 'v'" in outcome.error
-    assert "stg_b_changes" not in outcome.metadata
+    assert "stg_b_changes" not in outcome.written
     assert (number(vault), ticker.tick(hours=5)) == (7, None)
     assert "Blocked: b/2026-01-07.csv is held" in ticker.said
     vault.drop(broken.relative_to(vault.root / "landing"), "id,v\n1,7\n")

@@ -48,14 +48,18 @@ class Inbox:
         return "\n".join(self.summary.problems("s"))
 
     def rows(self, columns="columns('^[^_]')"):
-        """The rows that dbt would read."""
-        files = list(self.project.typed.glob("rows/s/*/*.parquet"))
-        good = "not _is_rejected" if self.intake.source.kind == "snapshot" else "true"
-        return (
-            duckdb.sql(f"select {columns} from {parquet(files)} where {good} order by _delivered_at").fetchall()
-            if files
-            else []
-        )
+        """The rows of each delivery, as dbt gets to know them."""
+        if not (files := list(self.project.typed.glob("rows/s/*/*.parquet"))):
+            return []
+        rows, source = parquet(files, by_name=True), self.intake.source
+        if source.kind == "snapshot":  # they come as differences
+            times = {f"timestamp '{file.delivered_at:%F %T.%f}'" for file in self.details.files if file.delivery}
+            rows = f"""(
+                select published.* replace (_time as _delivered_at)
+                from {rows} as published join (select unnest([{", ".join(times)}]) as _time) on _ldts <= _time
+                qualify row_number() over (partition by _time, "{source.key_column}" order by _ldts desc) = 1
+            ) where not _is_deleted"""
+        return duckdb.sql(f"select {columns} from {rows} order by _delivered_at, _part, _row").fetchall()
 
     def rejects(self):
         return duckdb.sql(

@@ -45,6 +45,7 @@ sources:
        land: text}
     hubs: {address: [lieferadrid], customer: [kundeid]}
   produktkategorie:
+    max_shrink: 1 # each delivery has all new keys
     kind: snapshot
     key: [katid]
     columns: {katid: text, oberkatid: text, name: text}

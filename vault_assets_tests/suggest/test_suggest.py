@@ -15,7 +15,7 @@ def suggested(vault):
 
 
 def keys(model):
-    return {name: {column.header.lower() for column in source.key} for name, source in model.sources.items()}
+    return {name: {column.headers[0].lower() for column in source.key} for name, source in model.sources.items()}
 
 
 def test_a_library(tmp_path):

@@ -3,11 +3,32 @@
   The model compiles to the query that defines the whole table; the `vault` materialisation loads only what changed.
 #}
 {% macro vault_table(t) -%}
-  {%- do config(materialized='view' if t.is_view else 'vault', meta={'vault': t}) -%}
+  {%- do config(materialized='vault', meta={'vault': t}) -%}
+  {%- if vault_short_name(model.name) != model.name %}{% do config(alias=vault_short_name(model.name)) %}{% endif -%}
   {%- if execute -%}
-    {{ context['vault_' ~ t.kind](t) }}
+    {{ vault_with_short_names(vault_kind(t).query(t)) }}
   {%- else -%}
     {%- for name in t.refs %}{% do ref(name) %}{% endfor -%}
     {%- for name in t.sources %}{% do source('source', name) %}{% endfor -%}
+    {%- if t.relation %}{% do source(*t.relation) if t.relation | length == 2 else ref(*t.relation) %}{% endif -%}
   {%- endif -%}
+{%- endmacro %}
+
+
+{# Each kind of table has a query that defines it, and a plan by which it is loaded. A view needs no plan. #}
+{% macro vault_kind(t) -%}
+  {{ return({
+    'changes': {'query': vault_changes, 'plan': vault_plan_changes},
+    'current': {'query': vault_current, 'plan': vault_plan_current},
+    'first_seen': {'query': vault_first_seen, 'plan': vault_plan_first_seen},
+    'satellite': {'query': vault_satellite, 'plan': vault_plan_satellite},
+    'calendar': {'query': vault_calendar, 'plan': vault_plan_whole},
+    'index': {'query': vault_index, 'plan': vault_plan_index},
+    'pit': {'query': vault_pit, 'plan': vault_plan_pit},
+    'bridge': {'query': vault_bridge, 'plan': vault_plan_bridge},
+    'dimension': {'query': vault_dimension, 'plan': vault_plan_dimension},
+    'audit': {'query': vault_audit, 'plan': vault_plan_whole},
+    'history': {'query': vault_history},
+    'wide': {'query': vault_wide},
+  }[t.kind]) }}
 {%- endmacro %}

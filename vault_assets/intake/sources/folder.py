@@ -167,7 +167,8 @@ class Landing:
             try:
                 with self.folder.open(file.path) as content:
                     file.stored, sha256 = archive.keep(content, file.path, scratch, self._like(file))
-                    self.copies[series_of(name := file.path.rpartition("/")[2])] = self.copies[name] = file.stored
+                name = file.path.rpartition("/")[2]
+                self.copies |= dict.fromkeys((name, series_of(name)), file.stored)
                 checksums = [sha256, file.content] if sha256 == file.sha256 else self._checksums(file.path, sha256)
             except (FileNotFoundError, PermissionError) as error:
                 if isinstance(error, PermissionError):

@@ -1,5 +1,6 @@
 {# The groups whose live source rows differ, so that the satellite has to pick one. #}
 {% test vault_rows_agree(model, changes, row_key, ldts, keys, sub_key, columns) -%}
+  {%- set sql -%}
 select {{ vault_list(keys) }}
 from (
     select distinct {{ vault_list((keys + sub_key + columns) | unique) }}
@@ -8,4 +9,6 @@ from (
 ) as variants
 group by {{ vault_list(keys + sub_key) }}
 having count(*) > 1
+  {%- endset -%}
+  {{ vault_with_short_names(sql) }}
 {%- endtest %}

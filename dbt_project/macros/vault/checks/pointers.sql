@@ -1,12 +1,15 @@
 {# Each target is a table, and pairs of a column here and a column there. #}
-{% test vault_pointers(model, targets) -%}
+{% test vault_pointers(model, table, time, targets) -%}
+  {%- set unchecked = vault_unchecked(table, time) -%}
+  {%- set sql -%}
   {%- for target in targets %}
 select '{{ target.table }}' as target
-from {{ model }} as pointing
+from {{ unchecked }} as pointing
 where not exists (
     select 1 from {{ ref(target.table) }} as pointed
     where {% for here, there in target.pairs %}{{ ' and ' if not loop.first }}pointed.{{ there }} = pointing.{{ here }}{% endfor %}
-)
-{{ 'union all' if not loop.last }}
+){{ '\nunion all' if not loop.last }}
   {%- endfor %}
+  {%- endset -%}
+  {{ vault_with_short_names(sql) }}
 {%- endtest %}

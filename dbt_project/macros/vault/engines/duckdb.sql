@@ -7,11 +7,7 @@
   cast(xor(cast({{ a }} as {{ bits }}), cast({{ b }} as {{ bits }})) as {{ stored }})
 {%- endmacro %}
 
-{% macro duckdb__vault_key_text(key, hash) -%}
-  {% if hash == 'md5' %}replace(cast({{ key }} as varchar), '-', ''){% else %}lower(to_hex({{ key }})){% endif %}
-{%- endmacro %}
-
-{% macro duckdb__vault_utf8_hex(text) %}to_hex(encode({{ text }})){% endmacro %}
+{% macro duckdb__vault_utf8(text) %}encode({{ text }}){% endmacro %}
 
 {% macro duckdb__vault_double_bits(value) %}to_hex(cast(cast({{ value }} as bit) as blob)){% endmacro %}
 
@@ -27,31 +23,24 @@
   cross join unnest(range({{ first }}, {{ stop }})) as series (_n)
 {%- endmacro %}
 
-{% macro duckdb__vault_add(unit, amount, time) %}({{ time }} + interval ({{ amount }}) {{ unit }}){% endmacro %}
-
-{% macro duckdb__vault_to_utc(time, zone) %}timezone('UTC', timezone('{{ zone }}', {{ time }})){% endmacro %}
-
-{% macro duckdb__vault_from_utc(time, zone) %}timezone('{{ zone }}', timezone('UTC', {{ time }})){% endmacro %}
-
-{% macro duckdb__vault_parquet(folder, columns, names) -%}
+{% macro duckdb__vault_parquet(folder, columns, names, is_all) -%}
   {#- The project's path is text, not a pattern. -#}
-  {%- set project = modules.re.sub('([*?[])', '[\\1]', invocation_args_dict.project_dir) | replace("'", "''") -%}
-  {%- set path = project ~ '/data/cache/typed/' ~ folder ~ '/' -%}
-  {%- set files = [] -%}
-  {%- for name in (['*'] if names is none else names) %}{% do files.append("'" ~ path ~ name ~ ".parquet'") %}{% endfor -%}
-  {%- set found = vault_query('select count(*) from glob([' ~ files | join(', ') ~ '])')[0][0] if files else 0 -%}
-  {%- if folder.startswith('rows/') and found < files | length %}{% do vault_refuse_missing_files(folder.split('/')[1]) %}{% endif -%}
-  {%- if found -%}
-    read_parquet([{{ files | join(', ') }}], hive_partitioning = false)
-  {%- else -%}
+  {%- set path = modules.re.sub('([*?[])', '[\\1]', invocation_args_dict.project_dir) ~ '/data/cache/typed/' ~ folder ~ '/' -%}
+  {%- set everything = vault_text(path ~ '*.parquet') -%}
+  {%- set present = vault_query('select parse_filename(file, true) from glob(' ~ everything ~ ')') | map(attribute=0) | list -%}
+  {%- set wanted = present if names is none else names -%}
+  {%- if set(wanted).difference(present) -%}
+    {%- if folder.startswith('rows/') %}{% do vault_refuse_missing_files(folder.split('/')[1]) %}{% endif -%}
     {{ vault_no_rows(columns) }}
+  {%- elif not wanted -%}
+    {{ vault_no_rows(columns) }}
+  {%- elif names is none or is_all and names | length == present | length -%}
+    read_parquet({{ everything }}, hive_partitioning = false)
+  {%- else -%}
+read_parquet([
+    {%- for name in names %}
+    {{ vault_text(path ~ name ~ '.parquet') }}{{ ',' if not loop.last }}
+    {%- endfor %}
+], hive_partitioning = false)
   {%- endif -%}
 {%- endmacro %}
-
-{% macro duckdb__vault_work_table(name) -%}
-  {{ return(('temp.main.' ~ name, 'create or replace temporary table ' ~ name)) }}
-{%- endmacro %}
-
-{% macro duckdb__vault_table_options(t) %}{% endmacro %}
-
-{% macro duckdb__vault_has_transactions() %}{{ return(true) }}{% endmacro %}

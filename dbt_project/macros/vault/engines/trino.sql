@@ -4,17 +4,17 @@
 
 {# Trino's bitwise functions take eight bytes at a time. #}
 {% macro trino__vault_xor(a, b, hash) -%}
-  {%- set word = 'from_big_endian_64(substr(cast(%s as varbinary), %d, 8))' -%}
   cast(concat(
   {%- for start in range(1, 16 if hash == 'md5' else 32, 8) %}
-      to_big_endian_64(bitwise_xor({{ word % (a, start) }}, {{ word % (b, start) }})){{ ',' if not loop.last }}
+        to_big_endian_64(bitwise_xor(
+            from_big_endian_64(substr(cast({{ a }} as varbinary), {{ start }}, 8)),
+            from_big_endian_64(substr(cast({{ b }} as varbinary), {{ start }}, 8))
+        )){{ ',' if not loop.last }}
   {%- endfor %}
-  ) as {{ 'uuid' if hash == 'md5' else 'varbinary' }})
+    ) as {{ 'uuid' if hash == 'md5' else 'varbinary' }})
 {%- endmacro %}
 
-{% macro trino__vault_key_text(key, hash) %}lower(to_hex(cast({{ key }} as varbinary))){% endmacro %}
-
-{% macro trino__vault_utf8_hex(text) %}to_hex(to_utf8({{ text }})){% endmacro %}
+{% macro trino__vault_utf8(text) %}to_utf8({{ text }}){% endmacro %}
 
 {% macro trino__vault_double_bits(value) %}to_hex(to_ieee754_64({{ value }})){% endmacro %}
 
@@ -24,21 +24,19 @@
 
 {% macro trino__vault_join_sorted(text) %}array_join(array_sort(array_agg({{ text }})), ''){% endmacro %}
 
-{# Its last_value would search back from every row. #}
-{% macro trino__vault_last_known(value) %}max({{ value }}){% endmacro %}
-
 {# One sequence holds at most 10,000 numbers. #}
 {% macro trino__vault_series(first, stop) -%}
   cross join unnest(if({{ first }} < {{ stop }}, sequence({{ first }}, {{ stop }} - 1, 10000))) as blocks (_block)
-  cross join unnest(sequence(_block, least(_block + 10000, {{ stop }}) - 1)) as series (_n)
+    cross join unnest(sequence(_block, least(_block + 10000, {{ stop }}) - 1)) as series (_n)
 {%- endmacro %}
 
 {# date_add stops at milliseconds. #}
 {% macro trino__vault_add(unit, amount, time) -%}
   {%- if unit == 'microsecond' -%}
-    {%- set nanoseconds = "date_diff('second', timestamp '1970-01-01', date_trunc('second', %s)) * decimal '1000000000'" % time -%}
-    {%- set fraction = 'cast(substr(%s, -6) as bigint)' % vault_timestamp_text(time) -%}
-    cast(from_unixtime_nanos({{ nanoseconds }} + ({{ fraction }} + {{ amount }}) * 1000) at time zone 'UTC' as timestamp(6))
+    cast(from_unixtime_nanos(
+        date_diff('second', timestamp '1970-01-01', date_trunc('second', {{ time }})) * decimal '1000000000'
+        + (cast(substr({{ vault_timestamp_text(time) }}, -6) as bigint) + {{ amount }}) * 1000
+    ) at time zone 'UTC' as timestamp(6))
   {%- else -%}
     date_add('{{ unit }}', {{ amount }}, {{ time }})
   {%- endif -%}
@@ -53,40 +51,45 @@
 {%- endmacro %}
 
 {# The folder as an external table of a Hive catalog. Each model has its own, so that no two threads make the same one. #}
-{% macro trino__vault_parquet(folder, columns, names) -%}
+{% macro trino__vault_parquet(folder, columns, names, is_all) -%}
+  {%- if names is not none and not names %}{{ return(vault_no_rows(columns)) }}{% endif -%}
   {%- set root = env_var('VAULT_TYPED_URL', invocation_args_dict.project_dir ~ '/data/cache/typed').rstrip('/') -%}
   {%- set location = ('' if '://' in root else 'file://') ~ root ~ '/' ~ folder -%}
   {%- set name = this.identifier[:100] ~ '_' ~ local_md5(location ~ tojson(columns))[:12] -%}
   {%- set files = api.Relation.create(env_var('TRINO_FILES_CATALOG', 'hive'), target.schema ~ '_files', name) -%}
-  {%- set found = [] -%}
-  {%- if names is none or names -%}
-    {%- set create -%}
-      create table if not exists {{ files }} (
-          {% for name, type in columns.items() %}{{ name }} {{ type }}{{ ', ' if not loop.last }}{% endfor %}
-      ) with (format = 'PARQUET', external_location = '{{ location | replace("'", "''") }}')
-    {%- endset -%}
-    {%- do vault_execute(create) -%}
-    {#- Only a list of paths, spelled as Trino spells them, spares it the other files. -#}
-    {%- do found.extend(vault_query('select "$path" from %s limit 1' % files)) -%}
-  {%- endif -%}
+  {%- set create -%}
+    create table if not exists {{ files }} (
+        {% for name, type in columns.items() %}{{ name }} {{ type }}{{ ', ' if not loop.last }}{% endfor %}
+    ) with (format = 'PARQUET', external_location = {{ vault_text(location) }})
+  {%- endset -%}
+  {%- do vault_execute(create) -%}
+  {#- Only a list of paths, spelled as Trino spells them, spares it the other files. A query's length is limited. -#}
+  {%- set found = vault_query('select "$path" from ' ~ files ~ ' limit 1') -%}
   {%- if not found -%}
     {{ vault_no_rows(columns) }}
-  {%- elif names is none -%}
+  {%- elif names is none or names | length > 500 -%}
     {{ files }}
   {%- else -%}
-    {%- set path = found[0][0].rpartition('/')[0] | replace("'", "''") -%}
-    (select * from {{ files }} where "$path" in ({% for name in names %}'{{ path }}/{{ name }}.parquet'{{ ', ' if not loop.last }}{% endfor %}))
+(
+    select * from {{ files }}
+    where "$path" in (
+    {%- for name in names %}
+        {{ vault_text(found[0][0].rpartition('/')[0] ~ '/' ~ name ~ '.parquet') }}{{ ',' if not loop.last }}
+    {%- endfor %}
+    )
+)
   {%- endif -%}
 {%- endmacro %}
 
-{% macro trino__vault_work_table(name) -%}
-  {%- set relation = vault_log(name, 'work') -%}
-  {{ return((relation | string, 'create or replace table %s' % relation)) }}
+{# PITs and bridges are partitioned by month, since a writer keeps at most 100 partitions open. #}
+{% macro trino__vault_replace_table(relation, query, t) -%}
+  {%- set options %}{% if t and t.is_by_snapshot %} with (partitioning = array['month({{ t.sdts | lower }})']){% endif %}{% endset -%}
+  {{ return(['create or replace table ' ~ relation ~ options ~ ' as\n' ~ query]) }}
 {%- endmacro %}
 
-{# By month, since a writer keeps at most 100 partitions open. A new snapshot only adds files. #}
-{% macro trino__vault_table_options(t) -%}
-  {% if t.is_by_snapshot %}with (partitioning = array['month({{ t.sdts | lower }})']){% endif %}
+{% macro trino__vault_work_table(name, query) -%}
+  {%- set relation = vault_log(this, name ~ '_work') -%}
+  {{ return((relation, vault_replace_table(relation, query, none))) }}
 {%- endmacro %}
 
 {% macro trino__vault_has_transactions() %}{{ return(false) }}{% endmacro %}

@@ -3,12 +3,13 @@
     <table>__state     one row: which build and load this is, and how far it has read each parent's log
     <table>__touches   the key and time of each row that a recent load added or removed
     <table>__seen      the deliveries or snapshots that the table stands on
+    <table>__read      of a change list that follows a dbt relation: that relation's checksum when it was taken in
 
   The state is written last, and an engine without transactions drops it before the first write. A table without
   a state is built anew, so a load that is cut short at any point does no harm.
 #}
-{% macro vault_log(table, part) -%}
-  {{ return(api.Relation.create(this.database, this.schema | lower ~ '_log', table ~ '__' ~ part)) }}
+{% macro vault_log(relation, part) -%}
+  {{ return(api.Relation.create(relation.database, relation.schema | lower ~ '_log', vault_short_name(relation.identifier ~ '__' ~ part))) }}
 {%- endmacro %}
 
 {# A child that is more loads behind than this works itself out in full. #}
@@ -16,16 +17,20 @@
 
 
 {% macro vault_open_load(t, exists) -%}
-  {%- set logged = vault_logged([this.identifier] + t.parents) -%}
-  {%- set states = vault_states([this.identifier] + t.parents, logged) -%}
-  {%- set own = states.get(this.identifier) -%}
-  {%- set is_new = not (exists and own) or should_full_refresh() or own.shape != t.shape
-        or vault_query('select count(*) from ' ~ this)[0][0] != own.rows -%}
+  {%- set logs = {'own': vault_log(this, 'state'), 'seen': vault_log(this, 'seen'), 'read': vault_log(this, 'read')} -%}
+  {%- for parent in t.parents %}{% do logs.update({parent: vault_log(ref(parent), 'state')}) %}{% endfor -%}
+  {%- set present = vault_present(logs) -%}
+  {%- if 'own' not in present %}{% do vault_create_log_schema() %}{% endif -%}
+  {%- set states = vault_states(logs, present | reject('in', ('seen', 'read')) | list) -%}
+  {%- set own = states.get('own') -%}
+  {%- set keeps_columns = exists and own and own.shape == t.shape -%}
+  {%- set is_new = not keeps_columns or should_full_refresh() or not t.is_view and vault_has_other_rows(own) -%}
   {%- set load = {
     'is_new': is_new,
     'is_whole': is_new or own.definition != t.definition,
+    'keeps_columns': keeps_columns,
     'own': own,
-    'has_seen': (this.identifier ~ '__seen') | lower in logged,
+    'present': present,
     'read': {},
     'unread': {},
     'work': [],
@@ -43,52 +48,75 @@
 {%- endmacro %}
 
 
-{# Which log tables of these tables exist. #}
-{% macro vault_logged(tables) -%}
-  {%- set schema = vault_log('', '').without_identifier() -%}
-  {%- set sql -%}
-    select lower(table_name) from information_schema.tables
-    where table_catalog = '{{ this.database }}' and table_schema = '{{ schema.schema }}'
-      and lower(table_name) in ('{{ this.identifier | lower }}__seen'{% for table in tables %}, '{{ table | lower }}__state'{% endfor %})
-  {%- endset -%}
-  {%- set logged = vault_query(sql) | map(attribute=0) | list -%}
-  {%- if not logged %}{% do vault_execute('create schema if not exists ' ~ schema) %}{% endif -%}
-  {{ return(logged) }}
+{# Whether rows were added or deleted by hand. A run that has seen to that already spares the count. #}
+{% macro vault_has_other_rows(state) -%}
+  {%- if model.name in (vault_run() or {}).get('intact', []) %}{{ return(false) }}{% endif -%}
+  {{ return(vault_query('select count(*) from ' ~ this)[0][0] != state.rows) }}
 {%- endmacro %}
 
 
-{% macro vault_states(tables, logged) -%}
-  {%- set selects, states = [], {} -%}
-  {%- for table in tables if (table ~ '__state') | lower in logged -%}
-    {%- do selects.append("select '" ~ table ~ "', state from " ~ vault_log(table, 'state')) -%}
-  {%- endfor -%}
-  {%- for table, state in (vault_query(selects | join(' union all ')) if selects else []) -%}
-    {%- do states.update({table: fromjson(state)}) -%}
-  {%- endfor -%}
+{# The names under which `logs` has tables that exist. #}
+{% macro vault_present(logs) -%}
+  {%- set sql -%}
+    select lower(table_schema || '.' || table_name) from information_schema.tables
+    where lower(table_catalog) = {{ vault_text(this.database | lower) }}
+        and table_schema in ({% for schema in logs.values() | map(attribute='schema') | unique %}{{ vault_text(schema) }}{{ ', ' if not loop.last }}{% endfor %})
+        and lower(table_name) in ('{{ logs.values() | map(attribute='identifier') | join("', '") | lower }}')
+  {%- endset -%}
+  {%- set found, present = vault_query(sql) | map(attribute=0) | list, [] -%}
+  {%- for name, log in logs.items() if (log.schema ~ '.' ~ log.identifier) | lower in found %}{% do present.append(name) %}{% endfor -%}
+  {{ return(present) }}
+{%- endmacro %}
+
+
+{# Two of dbt's threads must not create one schema. The first to claim it in the shared `graph` does; the others wait. #}
+{% macro vault_create_log_schema() -%}
+  {%- if vault_run() %}{{ return(none) }}{% endif -%}
+  {%- set schema = vault_log(this, 'state').without_identifier() -%}
+  {%- set claim = graph.setdefault('vault_schemas', {}).setdefault(schema | string, {'by': model.unique_id}) -%}
+  {%- if claim.by == model.unique_id -%}
+    {%- do vault_execute('create schema if not exists ' ~ schema) -%}
+    {%- do adapter.commit() -%}
+    {%- do claim.update(is_done=true) -%}
+  {%- else -%}
+    {%- for _ in range(100000) if not claim.is_done %}{% do vault_query('select 1') %}{% endfor -%}
+    {%- do adapter.commit() -%} {#- A transaction that began before would not see the schema. -#}
+  {%- endif -%}
+{%- endmacro %}
+
+
+{% macro vault_states(logs, names) -%}
+  {%- set sql -%}
+    {% for name in names %}select '{{ name }}', state from {{ logs[name] }}{{ ' union all ' if not loop.last }}{% endfor %}
+  {%- endset -%}
+  {%- set states = {} -%}
+  {%- for name, state in (vault_query(sql) if names else []) %}{% do states.update({name: fromjson(state)}) %}{% endfor -%}
   {{ return(states) }}
 {%- endmacro %}
 
 
 {# The rows that a parent added or removed since this table last read its log. #}
 {% macro vault_touches(load, parent) -%}
-  (select * from {{ vault_log(parent, 'touches') }} where _load > {{ load.unread[parent] }})
+  (select * from {{ vault_log(ref(parent), 'touches') }} where _load > {{ load.unread[parent] }})
 {%- endmacro %}
 
 
 {% macro vault_log_touches(t, load, delta) -%}
-  {%- set touches, number = vault_log(this.identifier, 'touches'), load.own.number + 1 -%}
-  {%- do vault_execute('insert into %s select %s, %d from %s' % (touches, vault_list(t.touches), number, delta)) -%}
-  {%- if number % 10 == 0 -%}
-    {%- do vault_execute('delete from %s where _load <= %d' % (touches, number - vault_loads_kept())) -%}
+  {%- set touches, number = vault_log(this, 'touches'), load.own.number + 1 -%}
+  {%- set insert %}insert into {{ touches }} select {{ vault_list(t.touches) }}, {{ number }} from {{ delta }}{% endset -%}
+  {%- do vault_execute(insert) -%}
+  {%- if number is divisibleby 10 -%}
+    {%- do vault_execute('delete from ' ~ touches ~ ' where _load <= ' ~ (number - vault_loads_kept())) -%}
   {%- endif -%}
 {%- endmacro %}
 
 
 {% macro vault_close_load(t, load, plan, counts) -%}
-  {%- set has_written = counts.added or counts.changed or counts.deleted -%}
+  {%- set written = [counts.pop('earliest')] if counts.added or counts.changed or counts.deleted else [] -%}
   {%- set state = {
     'build': invocation_id if plan.create else load.own.build,
-    'number': 0 if plan.create else load.own.number + (1 if has_written else 0),
+    'number': 0 if plan.create else load.own.number + written | length,
+    'earliest': [] if plan.create else (load.own.get('earliest', []) + written)[-vault_loads_kept():],
     'shape': t.shape,
     'definition': t.definition,
     'read': load.read,
@@ -96,23 +124,23 @@
     'newest': counts.pop('newest'),
   } -%}
   {%- if plan.create and t.touches -%}
-    {%- set empty = 'select %s, 0 as _load from %s where false' % (vault_list(t.touches), this) -%}
-    {%- do vault_execute('create or replace table %s as %s' % (vault_log(this.identifier, 'touches'), empty)) -%}
+    {%- set empty %}select {{ vault_list(t.touches) }}, 0 as _load from {{ this }} where false{% endset -%}
+    {%- do vault_create(vault_log(this, 'touches'), empty) -%}
   {%- endif -%}
-  {%- if plan.seen -%}
-    {%- do vault_execute('create or replace table %s as %s' % (vault_log(this.identifier, 'seen'), plan.seen)) -%}
-  {%- endif -%}
-  {%- if state != load.own or load.is_open -%}
-    {%- set row = "select cast('%s' as varchar) as state" % tojson(state) -%}
-    {%- do vault_execute('create or replace table %s as %s' % (vault_log(this.identifier, 'state'), row)) -%}
-  {%- endif -%}
+  {%- if plan.seen %}{% do vault_create(vault_log(this, 'seen'), plan.seen) %}{% endif -%}
+  {%- if state != load.own or load.is_open %}{% do vault_write_state(state) %}{% endif -%}
   {%- for relation in load.work %}{% do vault_execute('drop table if exists ' ~ relation) %}{% endfor -%}
+{%- endmacro %}
+
+
+{% macro vault_write_state(state) -%}
+  {%- do vault_create(vault_log(this, 'state'), 'select cast(' ~ vault_text(tojson(state)) ~ ' as varchar) as state') -%}
 {%- endmacro %}
 
 
 {% macro vault_before_writing(load) -%}
   {%- if not vault_has_transactions() and not load.is_open -%}
-    {%- do vault_execute('drop table if exists ' ~ vault_log(this.identifier, 'state')) -%}
+    {%- do vault_execute('drop table if exists ' ~ vault_log(this, 'state')) -%}
     {%- do load.update(is_open=true) -%}
   {%- endif -%}
 {%- endmacro %}

@@ -13,22 +13,31 @@
 #}
 {% materialization vault, default %}
   {%- set t = config.get('meta').vault -%}
-  {%- set relation = this.incorporate(type='table') -%}
+  {%- set relation = this.incorporate(type='view' if t.is_view else 'table') -%}
   {%- set existing = load_cached_relation(this) -%}
-  {%- if existing and not existing.is_table %}{% do adapter.drop_relation(existing) %}{% endif -%}
+  {%- if existing and existing.type != relation.type %}{% do adapter.drop_relation(existing) %}{% endif -%}
 
-  {%- set load = vault_open_load(t, existing and existing.is_table) -%}
+  {{ run_hooks(pre_hooks, inside_transaction=false) }}
+  {%- set load = vault_open_load(t, existing and existing.type == relation.type) -%}
   {{ run_hooks(pre_hooks) }}
-  {%- set plan = context['vault_plan_' ~ t.kind](t, load) -%}
-  {%- set counts = vault_write(t, load, plan) -%}
-  {%- do vault_close_load(t, load, plan, counts) -%}
+  {%- if t.is_view -%}
+    {%- do vault_keep_view(load) -%}
+    {%- do store_raw_result('main', message='OK', code='VIEW', rows_affected=0) -%}
+  {%- else -%}
+    {%- set plan = vault_kind(t).plan(t, load) -%}
+    {%- set counts = vault_write(t, load, plan) -%}
+    {%- do vault_close_load(t, load, plan, counts) -%}
+    {%- set message %}ADDED {{ counts.added }}, CHANGED {{ counts.changed }}, DELETED {{ counts.deleted }}{% endset -%}
+    {%- do store_raw_result('main', message=message, code='LOAD', rows_affected=counts.added + counts.changed) -%}
+    {%- do log(tojson({'vault_counts': counts})) -%}
+  {%- endif -%}
   {{ run_hooks(post_hooks) }}
-  {%- do apply_grants(relation, config.get('grants'), should_revoke=false) -%}
+  {%- do apply_grants(relation, config.get('grants'), should_revoke=true) -%}
+  {%- do persist_docs(relation, model) -%}
   {%- do adapter.commit() -%}
+  {{ run_hooks(post_hooks, inside_transaction=false) }}
 
-  {%- set message = 'ADDED %d, CHANGED %d, DELETED %d' % (counts.added, counts.changed, counts.deleted) -%}
-  {%- do store_raw_result('main', message=message, code='LOAD', rows_affected=counts.added + counts.changed) -%}
-  {%- do log(tojson({'vault_counts': counts})) -%}
+  {%- do write(model.get('vault_statements', ['-- Nothing was to be done']) | join(';\n\n') ~ ';\n') -%}
   {{ return({'relations': [relation]}) }}
 {% endmaterialization %}
 
@@ -36,4 +45,16 @@
 {# The plan of a table that is worked out in full. #}
 {% macro vault_plan_whole(t, load) -%}
   {{ return({'rows': model.compiled_code, 'stored': 'select * from ' ~ this, 'create': load.is_new}) }}
+{%- endmacro %}
+
+
+{# A view is made only when its query changes, so that a load neither waits for its readers nor holds them up. #}
+{% macro vault_keep_view(load) -%}
+  {%- set state = {'shape': config.get('meta').vault.shape, 'query': local_md5(model.compiled_code)} -%}
+  {%- if load.is_new or load.own != state -%}
+    {%- do vault_before_writing(load) -%}
+    {%- do vault_execute('drop view if exists ' ~ this ~ (' cascade' if vault_has_transactions() else '')) -%}
+    {%- do vault_execute('create view ' ~ this ~ ' as\n' ~ model.compiled_code) -%}
+    {%- do vault_write_state(state) -%}
+  {%- endif -%}
 {%- endmacro %}

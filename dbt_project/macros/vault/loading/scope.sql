@@ -1,16 +1,14 @@
 {#
-  A scope is a work table of keys, `_scoped`, each with the time `_since` from which its rows are in doubt.
+  A scope is a work table of keys, `_scoped`, each with the time `_since` from which its rows may have changed.
   `selects` give (key, time) pairs. With no pair there is no scope, and nothing to do.
 #}
 {% macro vault_scope(load, name, selects) -%}
   {%- if not selects %}{{ return(none) }}{% endif -%}
   {%- set sql -%}
-    select _scoped, min(_since) as _since
-    from (
-        {{ selects | join('\n        union all\n        ') }}
-    ) as touched (_scoped, _since)
-    where _scoped is not null
-    group by _scoped
+select _scoped, min(_since) as _since
+from {{ vault_nested(selects | join('\nunion all\n')) }} as touched (_scoped, _since)
+where _scoped is not null
+group by _scoped
   {%- endset -%}
   {%- set relation = vault_work(load, name, sql) -%}
   {%- set since = vault_query('select cast(min(_since) as varchar) from ' ~ relation)[0][0] -%}
@@ -18,10 +16,16 @@
 {%- endmacro %}
 
 
+{# One of a scope's `selects`. #}
+{% macro vault_pairs(key, time, relation, alias='touches') -%}
+select {{ key }}, {{ time }} as _since from {{ relation }} as {{ alias }}
+{%- endmacro %}
+
+
 {# The scope of a table that follows one parent key by key. #}
 {% macro vault_touched(load, parent, key, time) -%}
   {%- if parent not in load.unread %}{{ return(none) }}{% endif -%}
-  {{ return(vault_scope(load, 'touched', ['select %s, %s from %s as touches' % (key, time, vault_touches(load, parent))])) }}
+  {{ return(vault_scope(load, 'touched', [vault_pairs(key, time, vault_touches(load, parent))])) }}
 {%- endmacro %}
 
 
@@ -30,24 +34,28 @@
 select candidate.*
 from {{ relation }} as candidate
 join {{ scope.relation }} as scope on candidate.{{ key }} = scope._scoped
-{% if time %}where candidate.{{ time }} >= scope._since and candidate.{{ time }} >= {{ scope.since }}{% endif %}
+{%- if time %}
+where candidate.{{ time }} >= scope._since and candidate.{{ time }} >= {{ scope.since }}
+{%- endif %}
 {%- endmacro %}
 
 
 {# The same, and also each key's last instant before the scope: all that a replay needs. Without a scope, everything. #}
 {% macro vault_replay(relation, key, time, scope) -%}
   {%- if scope -%}
-    (
-        select history.*, start._since
+(
+    select *
+    from (
+        select
+            history.*,
+            scope._since,
+            max(case when history.{{ time }} < scope._since then history.{{ time }} end)
+                over (partition by history.{{ key }}) as _last_before
         from {{ relation }} as history
-        join (
-            select scope._scoped, scope._since, coalesce(max(earlier.{{ time }}), scope._since) as _from
-            from {{ scope.relation }} as scope
-            left join {{ relation }} as earlier on earlier.{{ key }} = scope._scoped and earlier.{{ time }} < scope._since
-            group by scope._scoped, scope._since
-        ) as start on history.{{ key }} = start._scoped
-        where history.{{ time }} >= start._from
-    )
+        join {{ scope.relation }} as scope on history.{{ key }} = scope._scoped
+    ) as of_scoped_keys
+    where {{ time }} >= coalesce(_last_before, _since)
+)
   {%- else -%}
     {{ relation }}
   {%- endif -%}

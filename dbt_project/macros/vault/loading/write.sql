@@ -1,58 +1,67 @@
-{# Carry a plan out, and count what it did. #}
+{# Carry a plan out, and count what it did. `earliest` and `newest` bound the times of the rows that it wrote. #}
 {% macro vault_write(t, load, plan) -%}
-  {%- set counts = {'added': 0, 'changed': 0, 'deleted': 0, 'rewound_days': 0, 'is_rebuilt': false} -%}
+  {%- set counts = {'added': 0, 'changed': 0, 'deleted': 0, 'rewound_days': 0, 'is_rebuilt': false, 'earliest': none} -%}
   {%- if plan.create -%}
     {%- do vault_before_writing(load) -%}
-    {%- do vault_execute(vault_create(t, plan.rows)) -%}
-  {%- else -%}
-    {%- do counts.update(rows=load.own.rows, newest=load.own.newest) -%}
-    {%- if plan.rows %}{% do vault_write_difference(t, load, plan, counts) %}{% endif -%}
-    {%- if plan.append -%}
-      {%- do vault_before_writing(load) -%}
-      {%- do vault_execute('insert into %s\n%s' % (this, plan.append)) -%}
-    {%- endif -%}
-    {%- if plan.expire -%}
-      {%- do vault_before_writing(load) -%}
-      {%- set expired = vault_query('select count(*) from %s where %s' % (this, plan.expire))[0][0] | int -%}
-      {%- do vault_execute('delete from %s where %s' % (this, plan.expire)) -%}
-      {%- do counts.update(deleted=counts.deleted + expired) -%}
-    {%- endif -%}
+    {%- set keeps_columns = load.keeps_columns and 'any' not in t.columns.values() -%}
+    {%- do vault_create(this, vault_typed(t, plan.rows), dict(t, keeps_columns=keeps_columns)) -%}
+    {%- set newest = 'cast(max(' ~ t.time ~ ') as varchar)' if t.time else 'null' -%}
+    {%- set rows, newest = vault_query('select count(*), ' ~ newest ~ ' from ' ~ this)[0] -%}
+    {{ return(dict(counts, rows=rows | int, added=rows | int, newest=newest, is_rebuilt=true)) }}
   {%- endif -%}
 
-  {%- if plan.create or plan.append or plan.expire or counts.added or counts.changed or counts.deleted -%}
-    {%- set rows = vault_query('select count(*) from ' ~ this)[0][0] | int -%}
-    {%- set newest = vault_query('select cast(max(%s) as varchar) from %s' % (t.time, this))[0][0] if t.time else none -%}
-    {%- set added = rows if plan.create else rows - load.own.rows + counts.deleted -%}
-    {%- do counts.update(rows=rows, newest=newest, added=added, is_rebuilt=not not plan.create) -%}
+  {%- do counts.update(rows=load.own.rows, newest=load.own.newest) -%}
+  {%- if plan.rows %}{% do vault_write_difference(t, load, plan, counts) %}{% endif -%}
+  {%- if plan.append -%}
+    {%- do vault_before_writing(load) -%}
+    {%- set added = vault_execute('insert into ' ~ this ~ '\n' ~ plan.append) -%}
+    {%- do counts.update(added=counts.added + added, rows=counts.rows + added) -%}
+    {%- do vault_widen(counts, *plan.appended_times) -%}
+  {%- endif -%}
+  {%- if plan.expire -%}
+    {%- do vault_before_writing(load) -%}
+    {%- set expired = vault_query('select count(*) from ' ~ this ~ ' where ' ~ plan.expire)[0][0] | int -%}
+    {%- do vault_execute('delete from ' ~ this ~ ' where ' ~ plan.expire) -%}
+    {%- do counts.update(deleted=counts.deleted + expired, rows=counts.rows - expired) -%}
   {%- endif -%}
   {{ return(counts) }}
 {%- endmacro %}
 
 
-{% macro vault_create(t, rows) -%}
-create or replace table {{ this }} {{ vault_table_options(t) }} as
+{% macro vault_widen(counts, earliest, newest) -%}
+  {%- do counts.update(
+    earliest=[counts.earliest, earliest] | select | min | default(none),
+    newest=[counts.newest, newest] | select | max | default(none),
+  ) -%}
+{%- endmacro %}
+
+
+{# The rows in the table's types. They go in the order of time, so that a scan for recent rows can pass over the old. #}
+{% macro vault_typed(t, rows) -%}
 select
   {%- for name, type in t.columns.items() %}
-    {{ 'cast(%s as %s) as ' % (name, t.sql_types[type]) if type in t.sql_types }}{{ name }}{{ ',' if not loop.last }}
+    {% if type in t.sql_types %}cast({{ name }} as {{ vault_type(t.sql_types[type]) }}) as {% endif %}{{ name }}{{ ',' if not loop.last }}
   {%- endfor %}
-from (
-{{ rows }}
-) as loaded
-{% if t.time and not t.comes_in_order %}order by {{ t.time }}{% endif %} {#- so that a scan for recent rows can pass over the old ones #}
+from {{ vault_nested(rows) }} as loaded
+{%- if t.time and not t.comes_in_order %}
+order by {{ t.time }}
+{%- endif %}
 {%- endmacro %}
 
 
 {% macro vault_write_difference(t, load, plan, counts) -%}
-  {%- set columns, grain = vault_list(t.columns), vault_list(t.grain) -%}
+  {%- set columns, grain, time = vault_list(t.columns), vault_list(t.grain), t.time or t.written_at -%}
   {%- set difference -%}
-    select {{ columns }}, sum(_sign) as _sign
-    from (
-        select {{ columns }}, 1 as _sign from ({{ plan.rows }}) as wanted
-        union all
-        select {{ columns }}, -1 as _sign from ({{ plan.stored }}) as stored
-    ) as both_sides
-    group by {{ columns }}
-    having sum(_sign) <> 0
+select {{ columns }}, sum(_sign) as _sign
+from (
+    select {{ columns }}, 1 as _sign
+    from {{ vault_nested(plan.rows, 1) }} as wanted
+    union all
+    select {{ columns }}, -1 as _sign
+    from {{ vault_nested(plan.stored, 1) }} as stored
+) as both_sides
+group by {{ columns }}
+having sum(_sign) <> 0
   {%- endset -%}
   {%- set delta = vault_work(load, 'delta', difference) -%}
 
@@ -61,13 +70,21 @@ from (
         count(*) filter (where _least > 0),
         count(*) filter (where _least < 0 and _most > 0),
         count(*) filter (where _most < 0),
-        {% if t.time and load.own.newest -%}
-        date_diff('second', (select min({{ t.time }}) from {{ delta }}), {{ vault_time(load.own.newest) }})
-        {%- else %}0{% endif %}
-    from (select {{ grain }}, min(_sign) as _least, max(_sign) as _most from {{ delta }} group by {{ grain }}) as grains
+        sum(_net),
+        {{ vault_seconds_between('min(_earliest)', vault_time(load.own.newest)) if t.time and load.own.newest else 0 }},
+        cast(min(_earliest) as varchar),
+        cast(max(_newest) as varchar)
+    from (
+        select min(_sign) as _least, max(_sign) as _most, sum(_sign) as _net,
+            min({{ time or vault_beginning() }}) as _earliest, max({{ time or vault_beginning() }}) as _newest
+        from {{ delta }}
+        group by {{ grain }}
+    ) as grains
   {%- endset -%}
-  {%- set added, changed, deleted, rewound = vault_query(summary)[0] | map('int') -%}
-  {%- do counts.update(added=added, changed=changed, deleted=deleted, rewound_days=[rewound / 86400, 0] | max) -%}
+  {%- set found = vault_query(summary)[0] -%}
+  {%- set added, changed, deleted, net, rewound = found[:5] | map('int') -%}
+  {%- do counts.update(added=added, changed=changed, deleted=deleted, rows=counts.rows + net, rewound_days=[rewound / 86400, 0] | max) -%}
+  {%- do vault_widen(counts, found[5], found[6] if t.time else none) -%}
 
   {%- if added or changed or deleted -%}
     {%- do vault_before_writing(load) -%}
@@ -79,7 +96,7 @@ from (
 
 {% macro vault_insert(t, delta) -%}
 insert into {{ this }}
-select {{ vault_list(t.columns) }} from {{ delta }} {% if t.time %}order by {{ t.time }}{% endif %}
+select {{ vault_list(t.columns) }} from {{ delta }}{% if t.time %} order by {{ t.time }}{% endif %}
 {%- endmacro %}
 
 

@@ -8,17 +8,14 @@ select
     _is_active as {{ t.is_active }},
     _at = max(_at) over () as is_latest
   {%- for period in t.periods %},
-    _closes_day and {{ vault_closes(period, vault_add('day', 1, '_date')) }} as is_end_of_{{ period }}
+    _closes_day and {{ vault_closes(period, '_day_after') }} as is_end_of_{{ period }}
   {%- endfor %}
-from snapshots
+from (select *, {{ vault_add('day', 1, '_date') }} as _day_after from snapshots) as days
 {%- endmacro %}
 
 
-{% macro vault_plan_calendar(t, load) %}{{ return(vault_plan_whole(t, load)) }}{% endmacro %}
-
-
 {% macro vault_closes(period, next) -%}
-  date_trunc('{{ period }}', {{ next }}) > date_trunc('{{ period }}', _date)
+  date_trunc('{{ period }}', cast({{ next }} as timestamp)) > date_trunc('{{ period }}', cast(_date as timestamp))
 {%- endmacro %}
 
 
@@ -36,7 +33,7 @@ from snapshots
 
 {# The snapshot of a date: its last microsecond, or the set time of day. #}
 {% macro vault_time_on(t, date) -%}
-  {%- set midnight = 'cast(%s as timestamp(6))' % date -%}
+  {%- set midnight %}cast({{ date }} as timestamp(6)){% endset -%}
   {%- if t.seconds is none -%}
     {{ vault_add('microsecond', -1, vault_first_pass(vault_add('day', 1, midnight), t.zone)) }}
   {%- else -%}
@@ -53,13 +50,20 @@ from snapshots
     {%- set first = vault_first_pass(vault_time(t.start), t.zone) -%}
     {%- set last = vault_add('second', -1, vault_first_pass(vault_add('day', 1, vault_time(t.end)), t.zone)) if t.end else now -%}
   {%- else -%}
-    {%- set first = "date_trunc('%s', %s)" % (t.every, vault_time(t.start)) -%}
+    {%- set first %}date_trunc('{{ t.every }}', {{ vault_time(t.start) }}){% endset -%}
     {%- set last = vault_time(t.end) if t.end else vault_from_utc(now, t.zone) -%}
   {%- endif -%}
+  {%- set shortest = {'hour': 1, 'day': 24, 'week': 7 * 24, 'month': 28 * 24}[t.every] * 3600 -%}
+bounds as (
+    select
+        {{ first }} as _first,
+        {{ last }} as _last
+),
+
 periods as (
     select {{ vault_add(t.every, '_n + 1', '_first') }} as _end
-    from (select {{ first }} as _first, {{ last }} as _last) as bounds
-    {{ vault_series(0, "date_diff('%s', _first, _last) + 2" % t.every) }}
+    from bounds
+    {{ vault_series(0, 'cast(' ~ vault_seconds_between('_first', '_last') ~ ' / ' ~ shortest ~ ' as integer) + 2') }}
     where {{ vault_add(t.every, '_n', '_first') }} <= _last
         and _last >= {{ '_first' if is_hourly else vault_time(t.start) }}
 ),
@@ -81,10 +85,14 @@ dated as (
 ),
 
 snapshots as (
-    select _at, _date, _next_date > _date as _closes_day,
+    select
+        _at,
+        _date,
+        _next_date > _date as _closes_day,
       {%- for tier in t.keep %}
         {{ 'or ' if not loop.first }}{{ 'true' if tier.period == 'hour' else vault_closes(tier.period, '_next_date') }}
-        {%- if tier.amount %} and _local_end > {{ vault_add(tier.unit, -tier.amount, 'max(_local_end) over ()') }}{% endif %}
+        {%- if tier.amount %}
+            and _local_end > {{ vault_add(tier.unit, -tier.amount, 'max(_local_end) over ()') }}{% endif %}
       {%- else %}
         true
       {%- endfor %} as _is_active
@@ -110,7 +118,7 @@ snapshots as (
   {%- set is_date = vault_column_type(ref(t.refs[0]), t.column) == 'date' -%}
 listed as (
     select
-        {{ vault_time_on(t, t.column) if is_date else 'cast(%s as timestamp(6))' % t.column }} as _at,
+        {% if is_date %}{{ vault_time_on(t, t.column) }}{% else %}cast({{ t.column }} as timestamp(6)){% endif %} as _at,
         coalesce(cast({{ t.trigger or 'true' }} as boolean), false) as _is_active
     from {{ ref(t.refs[0]) }}
     where {{ t.column }} is not null

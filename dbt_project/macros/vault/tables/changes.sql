@@ -1,29 +1,59 @@
 {# The change list: each delivered row, compared with its key's row before it. Only the rows that remain are hashed. #}
-{% macro vault_changes(t, observed=none, scope=none) -%}
-  {%- if not observed -%}
-    {%- set deliveries = vault_deliveries(t, vault_listing(t)) -%}
-    {%- set observed = '(%s)' % vault_snapshot_differences(t, deliveries) if t.is_snapshot else vault_delivered_rows(t, deliveries) -%}
-  {%- endif -%}
+{% macro vault_changes(t, delivered=none, scope=none) -%}
+  {%- set deliveries = none if delivered else vault_deliveries(t, vault_listing(t)) -%}
+  {%- set delivered = delivered or vault_delivered_rows(t, deliveries, is_all=true) -%}
   {%- set order -%}
     _ldts, {% for name in t.sequence %}{{ name }} nulls first, {% endfor %}_delivered_at, _part, _row
   {%- endset -%}
-  {%- set marks = ['_ldts'] + t.sequence + ['_delivered_at', '_part', '_row'] -%}
+  {%- set marks = ['_ldts'] + t.sequence + ['_delivered_at', '_part', '_row'] + (['_rsrc'] if t.has_record_source else []) -%}
 with observed as (
-    select {{ vault_list(t.row_columns + marks + t.keep_flags.values() | list) }}, _is_deleted, true as _is_new
-    from {{ observed }} as delivered
+    select
+        {{ vault_lines(t.row_columns + t.keep_flags.values() | list) }},
+        {{ vault_list(marks) }}, _is_deleted, true as _is_new
+    from {{ delivered | indent(4) }} as delivered
   {%- if scope %}
     union all
-    select {{ vault_list(t.row_columns) }}, {{ t.ldts }}, {{ 'null, ' * t.sequence | length }}{{ t.ldts }}, 0, _seq,
-        {{ 'false, ' * t.keep_flags | length }}change = 'delete', false
-    from {{ vault_replay(this, t.key, t.ldts, scope) }} as stored
+    select
+        {{ vault_lines(t.row_columns + ['false'] * t.keep_flags | length) }},
+        {{ t.ldts }}, {{ 'null, ' * t.sequence | length }}{{ t.ldts }}, 0, _seq, {{ 'null, ' if t.has_record_source }}change = 'delete', false
+    from {{ vault_replay(this, t.key, t.ldts, scope) | indent(4) }} as stored
     where {{ t.ldts }} < _since
   {%- endif %}
 ),
-{% if t.keep_flags %}
+{% if t.is_snapshot and not t.has_history and deliveries and deliveries | length == 1 %}
+changed as (
+    select *, 'add' as change from observed -- one snapshot, with one row for each key
+)
+{%- else %}
+  {%- if t.keep_flags %}
 {{ vault_kept_values(t, marks, order) }},
-{% endif %}
+  {% endif %}
+{{ vault_changed_rows(t, marks, order) }}
+{%- endif %}
+
+select
+    {{ vault_lines(t.row_columns, depth=1) }},
+    change,
+    _ldts as {{ t.ldts }},
+    {% if t.has_record_source %}coalesce(_rsrc, '{{ t.source }}'){% else %}'{{ t.source }}'{% endif %} as {{ t.rsrc }},
+  {%- for name, key in t.hash_keys.items() %}
+    case when {{ key.is_present }} then {{ vault_hash(key.parts, t.hash) }} end as {{ name }},
+  {%- endfor %}
+  {%- if t.is_snapshot or t.is_events %}
+    1 as _seq,
+  {%- else %}
+    row_number() over (partition by {{ t.key }}, _ldts order by {{ order }}) as _seq,
+  {%- endif %}
+    _delivered_at
+from changed
+{%- endmacro %}
+
+
+{# A deletion repeats the last values. An event is added once, and never changes. #}
+{% macro vault_changed_rows(t, marks, order) -%}
 paired as (
-    select *,
+    select
+        *,
       {%- for name in t.compared %}
         lag({{ name }}) over per_key as {{ vault_prefixed('_previous_', name) }},
       {%- endfor %}
@@ -47,18 +77,6 @@ changed as (
       {%- endfor %}
     )
 )
-
-select
-    {{ vault_list(t.row_columns) }},
-    change,
-    _ldts as {{ t.ldts }},
-    '{{ t.source }}' as {{ t.rsrc }},
-  {%- for name, key in t.hash_keys.items() %}
-    case when {{ key.is_present }} then {{ vault_hash(key.parts, t.hash) }} end as {{ name }},
-  {%- endfor %}
-    {% if t.is_snapshot or t.is_events %}1{% else %}row_number() over (partition by {{ t.key }}, _ldts order by {{ order }}){% endif %} as _seq,
-    _delivered_at
-from changed
 {%- endmacro %}
 
 
@@ -68,7 +86,8 @@ from changed
 #}
 {% macro vault_kept_values(t, marks, order) -%}
 runs as (
-    select *
+    select
+        *
       {%- for name, is_kept in t.keep_flags.items() %},
         count(case when _is_deleted or not {{ is_kept }} then 1 end) over so_far as {{ vault_prefixed('_run_of_', name) }}
       {%- endfor %}
@@ -90,85 +109,36 @@ completed as (
 {%- endmacro %}
 
 
+{# Replay the keys of new deliveries, and the keys that gone ones had changed. #}
 {% macro vault_plan_changes(t, load) -%}
-  {%- set listing = vault_work(load, 'listing', vault_listing(t)) -%}
-  {%- set seen = vault_log(this.identifier, 'seen') if load.has_seen else none -%}
+  {%- if t.relation and not vault_run() %}{% do vault_refuse_old_read(t, load) %}{% endif -%}
+  {%- set listing = vault_work(load, 'listing', 'select * from ' ~ vault_listing(t) ~ ' as listing') -%}
+  {%- set seen = vault_log(this, 'seen') if 'seen' in load.present else none -%}
   {%- do vault_refuse_stale_listing(t, listing, seen) -%}
-  {%- set is_whole = load.is_whole or not seen -%}
-  {%- set deliveries = vault_deliveries(t, listing, none if is_whole else seen) -%}
-  {%- if is_whole -%}
-    {%- set plan = vault_plan_whole(t, load) -%}
-    {%- if t.is_snapshot and deliveries -%}
-      {%- do plan.update(rows=vault_changes(t, vault_compare_snapshots(t, load, deliveries))) -%}
-    {%- endif -%}
-  {%- elif deliveries | selectattr('is_new') | list or deliveries | selectattr('is_gone') | list -%}
-    {%- set plan = (vault_plan_snapshot_changes if t.is_snapshot else vault_plan_increments)(t, load, deliveries) -%}
-  {%- else -%}
-    {{ return({}) }}
+  {%- set plan = {'seen': 'select * from ' ~ listing} -%}
+  {%- if load.is_whole or not seen -%}
+    {%- do vault_before_writing(load) -%}
+    {{ return(dict(plan, **vault_plan_whole(t, load))) }}
   {%- endif -%}
+
+  {%- set deliveries = vault_deliveries(t, listing, seen) -%}
+  {%- set new, gone = deliveries | selectattr('is_new') | list, deliveries | selectattr('is_gone') | list -%}
+  {%- if not (new or gone) %}{{ return({}) }}{% endif -%}
   {%- do vault_before_writing(load) -%}
-  {{ return(dict(plan, seen='select * from ' ~ listing)) }}
-{%- endmacro %}
-
-
-{# A missing or outdated listing must not pass for "no deliveries": that would empty the table. #}
-{% macro vault_refuse_stale_listing(t, listing, seen) -%}
-  {%- set sql -%}
-    select 1 from {{ listing }} where definition <> '{{ t.read_definition }}'
-    {% if seen %}union all select 1 from (select entry, sha256 from {{ seen }} except select entry, sha256 from {{ listing }}) as lost{% endif %}
-    limit 1
-  {%- endset -%}
-  {%- if vault_query(sql) %}{% do vault_refuse_missing_files(t.source) %}{% endif -%}
-{%- endmacro %}
-
-
-{# Increments: replay the keys of new deliveries, and the keys that gone ones had changed. #}
-{% macro vault_plan_increments(t, load, deliveries) -%}
-  {%- set selects = ['select %s, _ldts from %s as new' % (t.key, vault_delivered_rows(t, deliveries | selectattr('is_new') | list))] -%}
-  {%- set gone = [] -%}
-  {%- for delivery in deliveries if delivery.is_gone %}{% do gone.append(vault_time(delivery.time)) %}{% endfor -%}
+  {%- set selects = [vault_pairs(t.key, '_ldts', vault_delivered_rows(t, new), 'delivered')] -%}
   {%- if gone -%}
-    {%- do selects.append('select %s, %s from %s where _delivered_at in (%s)' % (t.key, t.ldts, this, gone | join(', '))) -%}
+    {%- set changed_by_gone -%}
+{{ vault_pairs(t.key, t.ldts, this, 'stored') }}
+where _delivered_at in (
+    select delivered_at from {{ seen }} as seen
+    where delivery is not null and not exists (select 1 from {{ listing }} as listed where listed.delivery = seen.delivery)
+)
+    {%- endset -%}
+    {%- do selects.append(changed_by_gone) -%}
   {%- endif -%}
   {%- set scope = vault_scope(load, 'touched', selects) -%}
-  {%- if not scope %}{{ return({}) }}{% endif -%}
+  {%- if not scope %}{{ return(plan) }}{% endif -%}
   {%- set reaching = deliveries | rejectattr('is_gone') | selectattr('last_ldts', '>=', scope.since_text) | list -%}
-  {%- set observed = '(%s)' % vault_within(vault_delivered_rows(t, reaching), t.key, '_ldts', scope) -%}
-  {{ return({'rows': vault_changes(t, observed, scope), 'stored': vault_within(this, t.key, t.ldts, scope)}) }}
-{%- endmacro %}
-
-
-{#
-  Snapshots: compare again from the first that came or went, up to the next that is unchanged and has no rejected row.
-  That one fixes the state of every key, so the changes after it stand.
-#}
-{% macro vault_plan_snapshot_changes(t, load, deliveries) -%}
-  {%- set times = [] -%}
-  {%- for delivery in deliveries if delivery.is_new or delivery.is_gone %}{% do times.append(delivery.time) %}{% endfor -%}
-  {%- set loaded = deliveries | rejectattr('is_gone') | list -%}
-  {%- set anchors = loaded | selectattr('time', '>', times[-1]) | rejectattr('has_rejects') | list -%}
-  {%- set since, until = times[0], anchors[0].time if anchors else '9999-12-31 00:00:00' -%}
-  {%- set previous = loaded | selectattr('time', '<', since) | list -%}
-  {%- set affected = loaded | selectattr('time', '>=', since) | selectattr('time', '<=', until) | list -%}
-
-  {%- set observed = vault_compare_snapshots(t, load, affected, previous[-1] if previous else none) -%}
-  {%- set scope = vault_scope(load, 'touched', ['select %s, %s from %s' % (t.key, vault_time(since), observed)]) -%}
-  {{ return({
-    'rows': vault_changes(t, observed, scope),
-    'stored': 'select * from %s where %s between %s and %s' % (this, t.ldts, vault_time(since), vault_time(until)),
-  }) }}
-{%- endmacro %}
-
-
-{# A work table of the snapshots' differences, filled in batches so that memory follows one snapshot's size. #}
-{% macro vault_compare_snapshots(t, load, deliveries, previous=none) -%}
-  {%- set largest = deliveries | map(attribute='rows') | max | default(0) -%}
-  {%- set size = [[2000000 // (largest or 1), 1] | max, 500] | min -%}
-  {%- set observed = vault_work(load, 'observed', vault_snapshot_differences(t, deliveries[:size], previous)) -%}
-  {%- for start in range(size, deliveries | length, size) -%}
-    {%- do log('%s: compared %d of %d snapshots' % (this.identifier, start, deliveries | length), info=true) -%}
-    {%- set differences = vault_snapshot_differences(t, deliveries[start:start + size], deliveries[start - 1]) -%}
-    {%- do vault_execute('insert into %s\n%s' % (observed, differences)) -%}
-  {%- endfor -%}
-  {{ return(observed) }}
+  {%- set delivered = vault_nested(vault_within(vault_delivered_rows(t, reaching), t.key, '_ldts', scope)) -%}
+  {{ return(dict(plan, rows=vault_changes(t, delivered, scope), stored=vault_within(this, t.key, t.ldts, scope))) }}
 {%- endmacro %}

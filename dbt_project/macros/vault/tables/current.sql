@@ -1,6 +1,7 @@
 {# The source as it is now: each key's last change, unless that deleted it. #}
 {% macro vault_current(t, scope=none) -%}
-select {{ vault_list(t.columns) }}
+select
+    {{ vault_lines(t.columns, depth=1) }}
 from {{ vault_live_rows(vault_replay(ref(t.changes), t.key, t.ldts, scope), t.key, t.ldts) }} as live
 {%- endmacro %}
 
@@ -10,7 +11,7 @@ from {{ vault_live_rows(vault_replay(ref(t.changes), t.key, t.ldts, scope), t.ke
     select *
     from (
         select *, row_number() over (partition by {{ key }} order by {{ ldts }} desc, _seq desc) as _recency
-        from {{ changes }} as changes
+        from {{ changes | string | indent(8) }} as changes
     ) as ranked
     where _recency = 1 and change <> 'delete'
 )

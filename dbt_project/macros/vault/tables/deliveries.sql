@@ -1,8 +1,7 @@
-{# What the change list reads: the published deliveries of one source. #}
+{# What the change list reads: the published deliveries of one source. A snapshot comes as its difference from the last. #}
 
 {% macro vault_listing(t) -%}
-  {%- set listings = vault_parquet('deliveries', t.listing_columns, [t.source]) -%}
-  (select * from {{ listings }} as listing)
+  {{ vault_typed_audit('deliveries', t.listing_columns, t.source) }}
 {%- endmacro %}
 
 
@@ -16,64 +15,52 @@
 {# Each delivery that is loaded or was before, in the order of time. #}
 {% macro vault_deliveries(t, listing, seen=none) -%}
   {%- set sql -%}
-    select delivery, cast(delivered_at as varchar), cast(max(last_ldts) as varchar),
-        sum(row_count * _is_listed), sum(rejected_count * _is_listed), max(_is_listed), min(_is_listed)
+    select delivery, cast(delivered_at as varchar), cast(max(last_ldts) as varchar), max(_is_listed), min(_is_listed)
     from (
-        select *, 1 as _is_listed from {{ listing }} as listing where definition = '{{ t.read_definition }}'
-        {% if seen %}union all select *, 0 from {{ seen }}{% endif %}
+        select delivery, delivered_at, last_ldts, 1 as _is_listed from {{ listing }} as listing
+        where definition = '{{ t.read_definition }}'
+        {% if seen %}union all select delivery, delivered_at, last_ldts, 0 from {{ seen }}{% endif %}
     ) as entries
     where delivery is not null
     group by delivery, delivered_at
     order by delivered_at
   {%- endset -%}
   {%- set deliveries = [] -%}
-  {%- for id, time, last_ldts, rows, rejected, is_listed, is_unseen in vault_query(sql) -%}
-    {%- do deliveries.append({
-      'id': id, 'time': time, 'last_ldts': last_ldts or '', 'rows': rows | int, 'has_rejects': rejected > 0,
-      'is_gone': not is_listed, 'is_new': is_unseen == 1,
-    }) -%}
+  {%- for id, time, last_ldts, is_listed, is_unseen in vault_query(sql) -%}
+    {%- do deliveries.append({'id': id, 'time': time, 'last_ldts': last_ldts or '', 'is_gone': not is_listed, 'is_new': is_unseen == 1}) -%}
   {%- endfor -%}
   {{ return(deliveries) }}
 {%- endmacro %}
 
 
-{% macro vault_delivered_rows(t, deliveries) -%}
-  {{ vault_parquet('rows/%s/%s' % (t.source, t.read_definition), t.typed_columns, deliveries | map(attribute='id') | list) }}
+{% macro vault_delivered_rows(t, deliveries, is_all=false) -%}
+  {{ vault_typed_rows(t, deliveries | map(attribute='id') | list, is_all) }}
 {%- endmacro %}
 
 
-{#
-  What snapshots say anew, as if they were increments: the rows that differ from the snapshot before, and the keys that
-  went. `deliveries` are successive, and `previous` comes before the first. A rejected row says nothing about its key.
-#}
-{% macro vault_snapshot_differences(t, deliveries, previous=none) -%}
-  {%- set chain = ([previous] if previous else []) + deliveries -%}
-select
-  {%- for name in t.row_columns %}
-    {% if name in t.key_columns %}coalesce(later.{{ name }}, earlier.{{ name }}) as {% else %}later.{% endif %}{{ name }},
-  {%- endfor %}
-    coalesce(later._delivered_at, earlier._next_at) as _ldts,
-    coalesce(later._delivered_at, earlier._next_at) as _delivered_at,
-    later.{{ t.key }} is null as _is_deleted,
-    0 as _part,
-    0 as _row
-from {{ vault_delivered_rows(t, deliveries) }} as later
-full join (
-    select delivered.*, succession._next_at
-    from {{ vault_delivered_rows(t, chain[:-1]) }} as delivered
-    join (
-        values ({{ vault_end() }}, {{ vault_end() }})
-        {%- for delivery in chain[1:] %},
-            ({{ vault_time(chain[loop.index0].time) }}, {{ vault_time(delivery.time) }})
-        {%- endfor %}
-    ) as succession (_delivered_at, _next_at) on delivered._delivered_at = succession._delivered_at
-) as earlier on later.{{ t.key }} = earlier.{{ t.key }} and later._delivered_at = earlier._next_at
-where later.{{ t.key }} is null or not later._is_rejected and (
-    earlier.{{ t.key }} is null or earlier._is_rejected
-  {%- for name in t.compared %}
-    or later.{{ name }} is distinct from earlier.{{ name }}
-  {%- endfor %}
-)
+{# A missing or outdated listing must not pass for "no deliveries": that would empty the table. #}
+{% macro vault_refuse_stale_listing(t, listing, seen) -%}
+  {%- set sql -%}
+    select 1 from {{ listing }} where definition <> '{{ t.read_definition }}'
+    {%- if seen %}
+    union all
+    select 1 from (select entry, sha256 from {{ seen }} except select entry, sha256 from {{ listing }}) as lost
+    {%- endif %}
+    limit 1
+  {%- endset -%}
+  {%- if vault_query(sql) %}{% do vault_refuse_missing_files(t.source) %}{% endif -%}
+{%- endmacro %}
+
+
+{# Plain dbt cannot take a relation in. It goes on only while the relation is as the last run read it. #}
+{% macro vault_refuse_old_read(t, load) -%}
+  {%- set read = vault_query('select query, checksum from ' ~ vault_log(this, 'read')) if 'read' in load.present else none -%}
+  {%- if not read or vault_query(read[0][0])[0][0] != read[0][1] -%}
+    {%- do exceptions.raise_compiler_error(
+      t.relation | join('.') ~ ' has rows that the vault has not taken in, which dbt alone cannot do. Run: '
+      ~ "dagster asset materialize -m vault_assets --select 'source/" ~ t.source ~ "*'"
+    ) -%}
+  {%- endif -%}
 {%- endmacro %}
 
 

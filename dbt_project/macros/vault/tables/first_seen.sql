@@ -11,9 +11,8 @@ with sightings as (
       {%- endfor %}
         {{ t.ldts }},
         {{ t.rsrc }}
-    from {{ '(%s) as touched' % vault_within(ref(feed.changes), feed.key, t.ldts, scope) if scope else ref(feed.changes) }}
-    where change <> 'delete' and {{ feed.key }} is not null
-    {{ 'union all' if not loop.last }}
+    from {{ vault_nested(vault_within(ref(feed.changes), feed.key, t.ldts, scope), 1) ~ ' as touched' if scope else ref(feed.changes) }}
+    where change <> 'delete' and {{ feed.key }} is not null{{ '\n    union all' if not loop.last }}
   {%- endfor %}
 ),
 
@@ -22,7 +21,9 @@ ranked as (
     from sightings
 )
 
-select {{ vault_list(t.columns) }} from ranked where _rank = 1
+select {{ vault_list(t.columns) }}
+from ranked
+where _rank = 1
 {%- if not scope %}
 union all
 {{ vault_ghost_row(t) }}
@@ -36,10 +37,10 @@ union all
   {%- set selects = [] -%}
   {%- for feed in t.feeds if feed.changes in load.unread -%}
     {%- set select -%}
-      select touches.{{ feed.key }}, touches.{{ t.ldts }}
-      from {{ vault_touches(load, feed.changes) }} as touches
-      left join {{ this }} as stored on stored.{{ t.key }} = touches.{{ feed.key }}
-      where stored.{{ t.key }} is null or stored.{{ t.ldts }} >= touches.{{ t.ldts }}
+select touches.{{ feed.key }}, touches.{{ t.ldts }}
+from {{ vault_touches(load, feed.changes) }} as touches
+left join {{ this }} as stored on stored.{{ t.key }} = touches.{{ feed.key }}
+where stored.{{ t.key }} is null or stored.{{ t.ldts }} >= touches.{{ t.ldts }}
     {%- endset -%}
     {%- do selects.append(select) -%}
   {%- endfor -%}

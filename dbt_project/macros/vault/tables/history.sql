@@ -11,7 +11,7 @@ with dated as (
 )
 
 select
-    {{ vault_list((t.columns | list)[:-2]) }},
+    {{ vault_lines((t.columns | list)[:-2], depth=1) }},
     coalesce(_next, {{ vault_end() }}) as {{ t.ledts }},
     _next is null{{ " and change <> 'delete'" if t.is_change_list }} as is_current
 from dated

@@ -6,14 +6,20 @@
 {% macro vault_satellite(t, changes=none, groups=none) -%}
   {%- set changes = changes or ref(t.changes) -%}
   {%- set payload = t.sub_key + t.payload -%}
+  {%- set rsrc %}{% if t.has_record_source %}coalesce(compared._rsrc, '{{ t.source }}'){% else %}'{{ t.source }}'{% endif %}{% endset -%}
 with {{ vault_last_rows(t, changes) if t.is_direct else vault_winning_rows(t, changes, groups) }},
 
 hashed as (
-    select *, {{ vault_hash(t.hashed, t.hash) }} as _row_hash from winners
+    select
+        *,
+        {{ vault_hash(t.hashed, t.hash, 2) }} as _row_hash
+    from winners
 ),
 {% if t.sub_key %}
 states as (
-    select _group, _at, _parent, {{ vault_digest(vault_join_sorted(vault_key_text('_row_hash', t.hash)), t.hash) }} as hashdiff
+    select
+        _group, _at, _parent,{{ ' min(_rsrc) as _rsrc,' if t.has_record_source }}
+        {{ vault_digest(vault_join_sorted(vault_key_text('_row_hash', t.hash)), t.hash) }} as hashdiff
     from hashed
     group by _group, _at, _parent
 ),
@@ -23,7 +29,10 @@ states as (
 ),
 {% endif %}
 compared as (
-    select *, lag(_parent) over per_group as _was_parent, lag(hashdiff) over per_group as _was_hashdiff
+    select
+        *,
+        lag(_parent) over per_group as _previous_parent,
+        lag(hashdiff) over per_group as _previous_hashdiff
     from states
     window per_group as (partition by _group order by _at)
 )
@@ -31,7 +40,7 @@ compared as (
 select
     compared._parent as {{ t.key }},
     compared._at as {{ t.ldts }},
-    '{{ t.source }}' as {{ t.rsrc }},
+    {{ rsrc }} as {{ t.rsrc }},
     compared.hashdiff,
     false as is_deleted
   {%- for name in payload %},
@@ -42,13 +51,18 @@ from compared
 join hashed on hashed._group = compared._group and hashed._at = compared._at
 {%- endif %}
 where compared._parent is not null
-    and (compared._parent is distinct from _was_parent or compared.hashdiff <> _was_hashdiff)
+    and (compared._parent is distinct from _previous_parent or compared.hashdiff <> _previous_hashdiff)
 
 union all
 
-select _was_parent, _at, '{{ t.source }}', {{ vault_ghost_key(t.hash) }}, true{{ ', null' * payload | length }}
+select
+    _previous_parent,
+    _at,
+    {{ rsrc }},
+    {{ vault_ghost_key(t.hash) }},
+    true{{ ',\n    null' * payload | length }}
 from compared
-where _was_parent is not null and _was_parent is distinct from _parent
+where _previous_parent is not null and _previous_parent is distinct from _parent
 
 union all
 
@@ -59,17 +73,22 @@ union all
 {# The winners where no older row can win again: the parent is the source's key, or rows are events and never end. #}
 {% macro vault_last_rows(t, changes) -%}
 winners as (
-    select {{ t.key_in_source }} as _group, {{ t.ldts }} as _at, case when change <> 'delete' then {{ t.key_in_source }} end as _parent
-      {%- for name in t.payload %}, {{ name }}{% endfor %}
+    select
+        {{ t.key_in_source }} as _group,
+        {{ t.ldts }} as _at,
+        case when change <> 'delete' then {{ t.key_in_source }} end as _parent
+      {%- for name in ([t.rsrc ~ ' as _rsrc'] if t.has_record_source else []) + t.payload %},
+        {{ name }}
+      {%- endfor %}
   {%- if t.is_snapshot %}
-    from {{ changes }} as changes
+    from {{ changes | string | indent(4) }} as changes
     where {{ t.key_in_source }} is not null
   {%- else %}
     from (
         select *, row_number() over (
-            partition by {{ t.key_in_source }}, {{ t.ldts }} order by _seq desc, {{ t.source_key | join(' desc, ') }} desc
+            partition by {{ t.key_in_source }}, {{ t.ldts }} order by _seq desc, {{ t.source_key | join(' desc nulls last, ') }} desc nulls last
         ) as _rank
-        from {{ changes }} as changes
+        from {{ changes | string | indent(8) }} as changes
     ) as ranked
     where _rank = 1 and {{ t.key_in_source }} is not null
   {%- endif %}
@@ -84,17 +103,20 @@ versions as (
     select
         {{ vault_group(t) }} as _group,
         {{ t.key_in_source }} as _parent,
-        {{ vault_list(carried) }},
+        {{ vault_lines(carried) }},
+        {{ t.rsrc }} as _rsrc,
         change as _change,
         {{ t.ldts }} as _from,
         lead({{ t.ldts }}, 1, {{ vault_end() }}) over (partition by {{ t.row_key }} order by {{ t.ldts }}, _seq) as _until
-    from {{ changes }} as changes
+    from {{ changes | string | indent(4) }} as changes
 ),
 
 live as (
     select * from versions
     where _change <> 'delete' and _from < _until and _group is not null
-    {% if groups %}and _group in (select _scoped from {{ groups.relation }}){% endif %}
+  {%- if groups %}
+        and _group in (select _scoped from {{ groups.relation }})
+  {%- endif %}
 ),
 
 instants as (
@@ -130,10 +152,12 @@ newest as (
 {% endif %}
 winners as (
     select * from (
-        select instants._group, instants._at, live._parent, {{ vault_list(carried, 'live') }},
+        select
+            instants._group, instants._at, live._parent, live._rsrc,
+            {{ vault_lines(carried, 'live', 3) }},
             row_number() over (
                 partition by instants._group, instants._at{% for name in t.sub_key %}, live.{{ name }}{% endfor %}
-                order by live._from desc{% for name in t.source_key %}, live.{{ name }} desc{% endfor %}
+                order by live._from desc{% for name in t.source_key %}, live.{{ name }} desc nulls last{% endfor %}
             ) as _rank
         from {{ instants if t.sub_key else 'newest' }} as instants
         left join live on live._group = instants._group and instants._at < live._until
@@ -165,18 +189,18 @@ winners as (
     {%- set touches, group = vault_touches(load, t.changes), vault_group(t) -%}
     {#- A touched row changes its own group, and the group that it left. -#}
     {%- set groups = vault_scope(load, 'groups', [
-      'select %s, %s from %s as touches' % (group, t.ldts, touches),
-      'select %s, _since from %s as changes' % (group, vault_replay(changes, t.row_key, t.ldts, touched)),
+      vault_pairs(group, t.ldts, touches),
+      vault_pairs(group, '_since', vault_replay(changes, t.row_key, t.ldts, touched), 'changes'),
     ]) -%}
     {%- if not groups %}{{ return({}) }}{% endif -%}
-    {%- set in_groups = 'as changes join %s as scope on scope._scoped = %s' % (groups.relation, group) -%}
-    {%- set members = vault_scope(load, 'members', ['select %s, _since from %s %s' % (t.row_key, changes, in_groups)]) -%}
+    {%- set in_groups %} join {{ groups.relation }} as scope on scope._scoped = {{ group }}{% endset -%}
+    {%- set members = vault_scope(load, 'members', [vault_pairs(t.row_key, '_since', changes, 'changes') ~ in_groups]) -%}
     {%- set scope = groups if not t.driving_key else vault_scope(load, 'parents', [
-      'select %s, _since from %s %s' % (t.key_in_source, changes, in_groups),
-      'select %s, _since from %s %s' % (t.key_in_source, touches, in_groups),
+      vault_pairs(t.key_in_source, '_since', changes, 'changes') ~ in_groups,
+      vault_pairs(t.key_in_source, '_since', touches) ~ in_groups,
     ]) -%}
     {%- set rows = vault_satellite(t, vault_replay(changes, t.row_key, t.ldts, members or touched), groups) -%}
   {%- endif -%}
   {%- if not scope %}{{ return({}) }}{% endif -%}
-  {{ return({'rows': vault_within('(%s)' % rows, t.key, t.ldts, scope), 'stored': vault_within(this, t.key, t.ldts, scope)}) }}
+  {{ return({'rows': vault_within(vault_nested(rows), t.key, t.ldts, scope), 'stored': vault_within(this, t.key, t.ldts, scope)}) }}
 {%- endmacro %}

@@ -1,0 +1,170 @@
+"""PostgreSQL: a server that reads no Parquet, so the typed rows are copied into the schema <schema>_files."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from vault_assets.codegen.sql import quoted
+from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
+from vault_assets.engines.dbt import profile_of
+from vault_assets.engines.private_apis import dbt_connection
+from vault_assets.intake.parts import read_definition
+from vault_assets.intake.publishing import LISTING_COLUMNS, audit_files, rows_folder
+from vault_assets.intake.scratch import ScratchDb, exactly, parquet, scratch_db
+from vault_assets.intake.typed_file import typed_columns
+from vault_assets.model.entities import Source, sql_type
+from vault_assets.model.errors import VaultError
+from vault_assets.model.sql import sql_literal, sql_name
+from vault_assets.model.tables import REJECT_COLUMNS
+
+_LONGEST_NAME = 63
+_TYPES = {"varchar": 'varchar collate "C"', "double": "double precision"}
+_READERS = {
+    2950: lambda text, _: text and UUID(text),
+    17: lambda text, _: text and bytes.fromhex(text[2:]),
+}
+"""By the type's id. Hash keys come as they do from the other engines' drivers."""
+_LOCK_SECONDS = 5
+_COPY_BYTES = 1 << 20
+
+
+def short_name(name: str) -> str:
+    """PostgreSQL would cut a long name, and so make some equal. The macro `vault_short_name` has the same rule."""
+    if len(name.encode()) <= _LONGEST_NAME:
+        return name
+    return f"{name.encode()[: _LONGEST_NAME - 9].decode(errors='ignore')}_{_md5(name.lower())[:8]}"
+
+
+def _md5(text: str) -> str:
+    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+
+
+def _with_short_names(sql: str) -> str:
+    return re.sub(r"'[^']*'|(\w{16,})", lambda match: short_name(match[1]) if match[1] else match[0], sql)
+
+
+class PostgresConnection(Connection):
+    def execute(self, sql: str) -> Any:
+        return super().execute(_with_short_names(sql))
+
+    def tables(self, near: Iterable[Location]) -> set[Location]:
+        """Under the names that they would have on another engine."""
+        known = list(near)
+        logs = (each.log(part) for each in known for part in ("state", "touches", "seen", "read"))
+        full = {each._replace(name=short_name(each.name)).folded(): each.folded() for each in logs}
+        return {full.get(location, location) for location in super().tables(known)}
+
+    def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> None:
+        path, names = scratch.folder / "fetched.csv", ", ".join(f"cast({sql_name(name)} as text)" for name in columns)
+        with path.open("wb") as file:  # the first field keeps a row of NULLs from being an empty line
+            self.handle.cursor().copy_expert(f"copy (select 1, {names} from {relation}) to stdout (format csv)", file)
+        types = ", ".join(f"{sql_literal(name)}: 'varchar'" for name in ("\x01", *columns))
+        scratch.db.execute(f"""
+            create or replace table fetched as
+            select {", ".join(map(sql_name, columns))}
+            from read_csv({exactly(path)}, columns = {{{types}}}, auto_detect = false, header = false, quote = '"',
+                escape = '"', new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false)""")
+
+    def create_schema(self, database: str, schema: str) -> None:
+        if not self.rows(f"select 1 from pg_namespace where nspname = {sql_literal(schema)}"):  # it may be given
+            self.rows(f"create schema {sql_name(schema)}")
+
+    def replace_table(self, table: Location, query: str) -> None:
+        self.rows(f"drop table if exists {table}; create table {table} as {query}")
+
+    def copy_in(self, table: str, query: str, scratch: ScratchDb) -> None:
+        """The rows of a query in the scratch database."""
+        scratch.db.execute(f"copy ({query}) to {sql_literal(path := scratch.folder / 'rows.csv')} (header false)")
+        with path.open("rb") as file:
+            self.handle.cursor().copy_expert(f"copy {table} from stdin (format csv)", file, _COPY_BYTES)
+
+
+class Postgres(Engine):
+    errors_about_sql = re.compile(
+        r"(relation|column|function|schema|type|collation|role|database) [^\n]* does not exist|syntax error at or near|"
+        r"operator does not exist|permission denied for|must be owner|is ambiguous|must appear in the GROUP BY|"
+        r"cannot be matched|server closed the connection|terminating connection|connection to server|"
+        r"connection already closed|deadlock detected|canceling statement|No space left"
+    )
+
+    @contextmanager
+    def connect(
+        self, log: Log, *, read_only: bool = False, timeout: float = TIMEOUT_SECONDS
+    ) -> Iterator[PostgresConnection]:
+        import psycopg2
+        from dbt_common.exceptions import DbtBaseException
+
+        try:
+            with ExitStack() as stack:
+                with profile_of(self.project) as profile:
+                    handle = stack.enter_context(dbt_connection(profile.credentials))
+                handle.autocommit = True
+                for type, read in _READERS.items():
+                    psycopg2.extensions.register_type(psycopg2.extensions.new_type((type,), "vault", read), handle)
+                connection = PostgresConnection(handle)
+                connection.rows(f"""
+                    set search_path = {sql_name(self.target.schema_name)}, public; set timezone = 'UTC';
+                    set datestyle = 'ISO'; set lock_timeout = '{max(int(timeout), _LOCK_SECONDS)}s'""")
+                yield connection
+        except (psycopg2.Error, DbtBaseException) as error:
+            cause = " ".join(self.without_values(str(error)).split())
+            raise VaultError(f"PostgreSQL at {self.target.address}: {cause}") from None
+
+    def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
+        digest = f"cast(cast('x' || md5(cast(row({', '.join(columns)}) as text)) as bit(64)) as bigint)"
+        return f"select concat(count(*), '/', sum({digest})) from {relation}"
+
+    def key_as_text(self, key: str, hash: str) -> str:
+        return f"cast({key} as text)"
+
+    def create_schemas(self, connection: Connection, tables: Iterable[Location]) -> None:
+        super().create_schemas(connection, tables)
+        connection.create_schema(self.target.database, f"{self.target.schema_name}_files")
+        rejects = {column.name: sql_type(column.type) for column in REJECT_COLUMNS}
+        copied = dict.fromkeys(("source", "rows_table", "delivery"), "varchar")
+        for name, columns in {"deliveries": LISTING_COLUMNS, "rejects": rejects, "copied": copied}.items():
+            connection.rows(f"create table if not exists {self._files(name)} ({_definitions(columns)})")
+
+    def hand_over(self, source: Source, log: Log) -> None:
+        """In one transaction. The table `copied` lists what is there, so only new deliveries are copied."""
+        definition, own = read_definition(source), f"source = {sql_literal(source.name)}"
+        table, columns = f"rows_{_md5(f'{source.name}/{definition}')}", typed_columns(source)
+        files = {path.stem: path for path in rows_folder(self.project, source.name, definition).glob("*.parquet")}
+        audit = dict(zip(("rejects", "deliveries"), audit_files(self.project, source.name), strict=True))
+        wanted = {(table, id) for id in files} | {("", _stamp(audit.values()))}
+        with self.connect(log) as connection, scratch_db(self.project.cache / "scratch") as scratch:
+            rows, copied = self._files(table), self._files("copied")
+            if (present := set(connection.rows(f"select rows_table, delivery from {copied} where {own}"))) == wanted:
+                return
+            connection.rows("begin")
+            for other in {name for name, _ in present} - {table, ""}:
+                connection.rows(f"drop table if exists {self._files(other)}")
+            connection.rows(f"""
+                create table if not exists {rows} ({_definitions(columns | {"_delivery": "varchar"})});
+                create index if not exists {table}_delivery on {rows} (_delivery)""")
+            if gone := [sql_literal(id) for name, id in present - wanted if name == table]:
+                connection.rows(f"delete from {rows} where _delivery in ({', '.join(gone)})")
+            if new := [files[id] for name, id in wanted - present if name]:
+                selected = ", ".join([*map(sql_name, columns), "parse_filename(_file, true)"])
+                connection.copy_in(rows, f"select {selected} from {parquet(new)[:-1]}, filename = '_file')", scratch)
+                connection.rows(f"analyze {rows}")
+            for name, path in audit.items():
+                connection.rows(f"delete from {self._files(name)} where {own}")
+                connection.copy_in(self._files(name), f"from {parquet([path])}", scratch)
+            values = ", ".join(f"({', '.join(map(sql_literal, (source.name, *each)))})" for each in wanted)
+            connection.rows(f"delete from {copied} where {own}; insert into {copied} values {values}; commit")
+
+    def _files(self, table: str) -> str:
+        return f"{sql_name(f'{self.target.schema_name}_files')}.{table}"
+
+
+def _definitions(columns: Mapping[str, str]) -> str:
+    return ", ".join(f"{quoted(name)} {_TYPES.get(type, type)}" for name, type in columns.items())
+
+
+def _stamp(paths: Iterable[Path]) -> str:
+    return _md5(str([(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]))
