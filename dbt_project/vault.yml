@@ -4,6 +4,7 @@
 sources:
   customers:
     description: The CRM's weekly export of all customers.
+    freshness: {warn_after: 8 days, error_after: 15 days}
     kind: snapshot # each delivery is the whole table, so a missing key is a deletion
     key: [customer_id]
     columns:
@@ -79,3 +80,5 @@ pits:
 
 bridges:
   order_customer: {hub: order, links: [order_customer], snapshots: daily}
+
+publish: [dim_customer, fct_orders] # readable in data/published.duckdb while loads go on

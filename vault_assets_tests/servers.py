@@ -95,3 +95,25 @@ def wait_for_workers(count):
             return len(ask_trino("select * from system.runtime.nodes where state = 'active'")) == count + 1
 
     wait_until(are_there, 240, f"{count} Trino worker(s)")
+
+
+@contextmanager
+def mariadb():
+    """The URL of a new MariaDB server."""
+    server = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+    need(server, "MariaDB's server programs")
+    [port] = free_ports(1)
+    with tempfile.TemporaryDirectory() as folder:
+        common = ["--no-defaults", f"--datadir={folder}/data", *(["--user=root"] if os.geteuid() == 0 else [])]
+        subprocess.run(["mariadb-install-db", *common, "--skip-test-db"], check=True, capture_output=True)
+        (Path(folder) / "init.sql").write_text(
+            f"create database crm;\ngrant all on *.* to crm@'127.0.0.1' identified by '{PASSWORD}' with grant option;\n"
+        )
+        options = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--skip-name-resolve"]
+        command = [server, *common, *options, f"--init-file={folder}/init.sql"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert any("ready for connections" in line for line in process.stderr)
+                yield f"mysql://crm:{PASSWORD}@127.0.0.1:{port}/crm"
+            finally:
+                process.kill()

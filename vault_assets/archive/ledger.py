@@ -25,6 +25,8 @@ class Copy(Record):
     """Where the prefix of each of its frames starts in the base."""
     is_stripped: bool = False
     """Whether an erasure has left only the file's other rows, as Parquet."""
+    rows_left: bool = True
+    """False if it could not be read, and was given up whole."""
 
     @property
     def objects(self) -> list[str]:
@@ -105,8 +107,20 @@ class Reading(Record):
     """The hubs, links and satellites that the source feeds."""
 
 
+class Stripped(Record):
+    """One search of the source's files for erased people."""
+
+    at: datetime
+    version: str
+    rows: int = 0
+    unread: dict[int, str] = {}
+    """The entries that could not be searched, with the cause."""
+    is_finished: bool = False
+    """Whether the old copies and the cache are gone too."""
+
+
 class Ledger(Record):
-    """The lists are only ever added to."""
+    """The lists are only ever added to. Only an erasure changes an entry, by giving it another copy."""
 
     format: int = FORMAT
     entries: list[Entry] = []
@@ -114,6 +128,9 @@ class Ledger(Record):
     decisions: list[Decision] = []
     verdicts: list[Verdict] = []
     readings: list[Reading] = []
+    stripped: list[Stripped] = []
+    erased_keys: list[str] = []
+    """Salted hashes of the erased rows' source keys, by which their later deletions and updates are known."""
     markers: dict[str, float] = {}
     """The modification time of each marker file, when it was last seen."""
 
@@ -153,7 +170,15 @@ class Ledger(Record):
         last = {entry: verdict for verdict in self.verdicts for entry in verdict.entries}
         return {entry: verdict for entry, verdict in last.items() if verdict.at >= dated_at.get(entry, verdict.at)}
 
+    def as_known_at(self, time: datetime) -> "Ledger":
+        known = {
+            "entries": [each for each in self.entries if each.received_at <= time],
+            "decisions": [each for each in self.decisions if each.at <= time],
+            "verdicts": [each for each in self.verdicts if each.at <= time],
+        }
+        return self.model_copy(update=known)
+
     def version(self) -> list[object]:
         """Changes with everything that the review depends on."""
-        lists = (self.entries, self.decisions, self.verdicts, self.readings)
+        lists = (self.entries, self.decisions, self.verdicts, self.readings, self.stripped)
         return [self.format, *((len(records), records and records[-1].model_dump()) for records in lists)]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from mmap import ACCESS_READ, mmap
@@ -45,6 +45,8 @@ class Archive:
         self.project, self.source, self.renamed_from = project, source, renamed_from
         self.root, self.writer = Folder(project.archive_url), Writer(project)
         self.written: set[str] = set()
+        self.strip: Callable[[Path, str], Path | None] | None = None
+        """After an erasure: gives what may be kept of an arriving file, unless that is all of it."""
 
     @cached_property
     def folder(self) -> Folder:
@@ -109,7 +111,9 @@ class Archive:
             checksums.save(present)
             self.written.clear()
 
-    def keep(self, content: IO[bytes], name: str, scratch: Path, like: Copy | None = None) -> tuple[Copy, str]:
+    def keep(
+        self, content: IO[bytes], name: str, scratch: Path, like: Copy | None = None, *, is_searched: bool = False
+    ) -> tuple[Copy, str]:
         """Store a file's bytes, and give their checksum too. They count once a committed ledger names them.
 
         `like` is the copy of an earlier file that may have mostly the same bytes.
@@ -121,7 +125,9 @@ class Archive:
             while chunk := content.read(CHUNK_BYTES):
                 original.update(chunk)
                 file.write(chunk)
-        if name.lower().endswith(_COMPRESSED_ALREADY):
+        if self.strip and not is_searched and (left := self.strip(arrived, name)):
+            copy = self._pack(left, draft, like).model_copy(update={"is_stripped": True})
+        elif name.lower().endswith(_COMPRESSED_ALREADY):
             copy, draft = Copy(sha256=original.hexdigest()), arrived
         else:
             copy = self._pack(arrived, draft, like)

@@ -21,6 +21,8 @@ class Writer:
     @cached_property
     def is_this_vault(self) -> bool:
         """An archive that names no writer goes to the first vault that writes, unless it lies in another vault."""
+        if self.project.known_at:
+            return False
         folder = Path(self.archive.root).resolve() if self.archive.is_local else None
         if folder == (self.project.data / "archive").resolve():
             return True

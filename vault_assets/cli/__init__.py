@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A delivered file, such as customers/2026-01-05.csv.")]
+Hub = Annotated[str, typer.Argument(metavar="HUB", help="The hub's name in vault.yml.")]
 Entry = Annotated[int | None, typer.Option(help="An earlier content of the file, by its `entry` in `deliveries`.")]
 
 
@@ -35,6 +36,11 @@ def _time(text: str) -> datetime:
     if not 1900 < time.year < 9000:
         raise typer.BadParameter("the year must be after 1900 and before 9000")
     return time
+
+
+def _moment(text: str) -> datetime:
+    time = _time(text if len(text) > len("2026-01-05") else f"{text} 23:59:59.999999")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def main() -> None:
@@ -57,12 +63,21 @@ def init(
 
 
 @app.command()
-def suggest() -> None:
-    """Profile the landing files and print a vault.yml for them, with the evidence in comments."""
-    from vault_assets.suggest import suggest_model
+def suggest(
+    relations: Annotated[
+        list[str] | None, typer.Argument(metavar="[RELATION]...", help="dbt models, or sources as source.table.")
+    ] = None,
+) -> None:
+    """Profile the landing files, or dbt's relations, and print a vault.yml with the evidence in comments."""
+    from vault_assets.suggest import suggest_for_relations, suggest_model
 
     with output.progress("Profiling") as on_progress:
-        model = suggest_model(Project.find(), on_progress)
+        if relations:
+            from vault_assets.queries.relations import describe_relations
+
+            model = suggest_for_relations(describe_relations(Project.find(), relations), on_progress)
+        else:
+            model = suggest_model(Project.find(), on_progress)
     typer.echo(model, nl=False)
 
 
@@ -116,17 +131,64 @@ def take_over() -> None:
 
 @app.command()
 def history(
-    hub: Annotated[str, typer.Argument(metavar="HUB", help="The hub's name in vault.yml.")],
+    hub: Hub,
     key: Annotated[list[str], typer.Argument(metavar="KEY...", help="The business key: one value for each part.")],
 ) -> None:
     """Print one key's timeline: what changed from what to what, when, and from which file."""
+    from vault_assets.intake.erasure.keys import typed_key
+    from vault_assets.queries.corrections import replaced_values
     from vault_assets.queries.reader import Reader
     from vault_assets.queries.timeline import Timeline
 
     project, vault = _open()
+    key = typed_key(found := vault.hub_named(hub), key)
+    events = list(replaced_values(project, vault, found, key))
     with (reader := Reader(project)).connect(output.note) as connection:
-        events = Timeline(vault, reader, connection, hub, key).events()
-    output.table(["When (UTC)", "Table", "What", "File"], [(f"{e.at:%F %T}", e.table, e.what, e.files) for e in events])
+        events += Timeline(vault, reader, connection, found, key).events()
+    if not events:
+        raise VaultError(f"{found.table} has no key {' '.join(key)!r}.")
+    output.show_events(events)
+
+
+@app.command()
+def erase(
+    hub: Hub,
+    key: Annotated[
+        list[str] | None, typer.Argument(metavar="KEY...", help="The business key: one value for each part.")
+    ] = None,
+    from_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file without a header, with a key on each line.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase for good. Without it, the rows are only counted.")] = False,
+) -> None:
+    """Remove every row that carries a key from the archive. The next run removes it from all that is derived."""
+    from vault_assets.intake.erasure.command import Eraser, read_keys
+
+    project, vault = _open()
+    if not (keys := [*([key] if key else []), *(read_keys(from_file) if from_file else [])]):
+        raise VaultError("Give a key, or a file of keys with --from-file.")
+    with output.progress("Searching") as on_progress:
+        report = Eraser(project, vault, vault.hub_named(hub), keys, on_progress).run(
+            is_confirmed=yes, waiting=output.note
+        )
+    output.show_erasure(report, is_done=yes)
+    raise typer.Exit(int(bool(yes and report.unread)))
+
+
+@app.command()
+def replay(
+    known_at: Annotated[
+        datetime,
+        typer.Option(parser=_moment, metavar="TIME", help="In UTC, unless it has an offset. A date means its end."),
+    ],
+    into: Annotated[Path, typer.Option(metavar="FILE", help="A new DuckDB file.")],
+) -> None:
+    """Build the vault and its marts in a new file, from what the archive knew at a past time."""
+    from vault_assets.runs.replay import replay
+
+    with output.progress("Replaying") as on_progress:
+        notes = replay(*_open(), known_at, into, on_progress)
+    output.say("\n".join([f"{into} has the vault as it was known at {known_at:%F %T} UTC.", *notes]))
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,12 @@ import typer
 from vault_assets.model.project import Project
 
 if TYPE_CHECKING:
+    from vault_assets.intake.erasure.command import Report
+    from vault_assets.queries.events import Event
     from vault_assets.queries.status import Status
     from vault_assets.runs.steps import Steps
+
+_SECONDS_BETWEEN_LINES = 2
 
 
 def inert(text: str, keep: str = "") -> str:
@@ -44,6 +49,17 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
 
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal. Elsewhere a line now and then, once the work has taken a while."""
+    if not sys.stderr.isatty():
+        shown_at = [time.monotonic()]
+
+        def now_and_then(subject: str) -> None:
+            if time.monotonic() - shown_at[0] > _SECONDS_BETWEEN_LINES:
+                shown_at[0] = time.monotonic()
+                note(f"{doing} {subject}")
+
+        yield now_and_then
+        return
     from rich import console, text
 
     with console.Console(stderr=True).status(doing) as status:
@@ -54,6 +70,9 @@ def show_scaffold(folder: Path, project: Project, written: Sequence[Path]) -> No
     say(f"Added {len(written)} file(s); the vault is {project.root}." if written else f"{project.root} lacks nothing.")
     if not any(path.name != ".gitignore" for path in (project.root / "landing").iterdir()):
         say("Put each source's files under its landing/<source>/, and draft vault.yml with `vault suggest`.")
+    if written and project.root / "dbt_project.yml" not in written:
+        say("To load from your dbt models instead, draft it with `vault suggest MODEL...`.")
+        say("The generated models stay out of git. In a fresh clone, as in CI, run `vault generate` before dbt.")
     say(f"Load it with: cd {shlex.quote(str(folder))} && dagster asset materialize -m vault_assets --select '*'")
 
 
@@ -106,3 +125,23 @@ def show_status(status: "Status") -> None:
         say(f"failed: {name}: {cause}")
     if status.dropped_tables:
         say(f"No longer in vault.yml, and left as they are: {', '.join(status.dropped_tables)}")
+
+
+def show_events(events: Sequence["Event"]) -> None:
+    in_order = sorted(events, key=lambda event: event.at)
+    table(["When (UTC)", "Table", "What", "File"], [(f"{e.at:%F %T}", e.table, e.what, e.files) for e in in_order])
+
+
+def show_erasure(report: "Report", *, is_done: bool) -> None:
+    for source, (rows, files) in report.rows.items():
+        say(f"{source}: {rows:,} row(s) erased" if is_done else f"{source}: {rows:,} row(s) in {files:,} file(s)")
+    for cause in report.unread:
+        say(f"not searched: {cause}")
+    if is_done:
+        say("The next run of all assets removes them from the warehouse and the published file.")
+    else:
+        say("Nothing is erased yet. Add --yes to erase them for good." if report.rows else "They are erased already.")
+    say(
+        "An erasure does not reach: landing files, source tables, backups, earlier replays, other copies of the "
+        "warehouse, tables that vault.yml no longer has, dbt snapshots, and models with `full_refresh: false`."
+    )

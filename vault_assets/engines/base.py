@@ -107,6 +107,9 @@ class Connection:
     def create_schema(self, database: str, schema: str) -> None:
         self.rows(f"create schema if not exists {sql_name(database)}.{sql_name(schema)}")
 
+    def drop_table(self, table: str) -> None:
+        self.rows(f"drop table if exists {table}")
+
     def replace_table(self, table: Location, query: str) -> None:
         self.rows(f"create or replace table {table} as {query}")
 
@@ -120,6 +123,8 @@ class Engine(ABC):
     def __init__(self, project: Project, target: Target) -> None:
         self.project, self.target = project, target
         self.mark_table = Location(target.database, f"{target.schema_name.lower()}_log", "mark")
+        self.purged_table = self.mark_table._replace(name="purged")
+        """Says how many of the archive's erasures the warehouse has seen through."""
 
     @staticmethod
     def address(credentials: Any) -> str:
@@ -169,6 +174,10 @@ class Engine(ABC):
 
     def key_as_text(self, key: str, hash: str) -> str:
         return f"cast({key} as varchar)"
+
+    @abstractmethod
+    def purge(self, tables: Sequence[Location], log: Log) -> None:
+        """Make the engine forget the rows that these tables no longer have."""
 
     needs_clean_up = False
 

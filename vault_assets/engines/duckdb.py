@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from vault_assets.archive.storage import replacing
 from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
@@ -79,6 +80,15 @@ class DuckDb(Engine):
                 yield DuckDbConnection(handle.cursor())
         except duckdb.Error as error:
             raise VaultError(self.without_values(str(error)).partition("\n")[0]) from None
+
+    def purge(self, tables: Sequence[Location], log: Log) -> None:
+        """Deleted values stay in the file's free blocks, so all that it holds is copied to a new one."""
+        for left in self.file.parent.glob(f".{self.file.name}.*"):  # by a killed run
+            left.unlink()
+        with replacing(self.file) as draft, self.connect_as_dbt(log) as connection:
+            source = sql_name(self.target.database)
+            connection.rows(f"checkpoint; attach {sql_literal(draft)} as vault_copy")
+            connection.rows(f"copy from database {source} to vault_copy; detach vault_copy")
 
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
         fields = ", ".join(f"c{number} := {each}" for number, each in enumerate(columns))

@@ -23,11 +23,12 @@ from vault_assets.model.tables import REJECT_COLUMNS
 
 _LONGEST_NAME = 63
 _TYPES = {"varchar": 'varchar collate "C"', "double": "double precision"}
-_READERS = {
+_READERS: dict[int, Any] = {
     2950: lambda text, _: text and UUID(text),
     17: lambda text, _: text and bytes.fromhex(text[2:]),
 }
 """By the type's id. Hash keys come as they do from the other engines' drivers."""
+_TEXT_TYPE_IDS = ("25", "1043")
 _LOCK_SECONDS = 5
 _COPY_BYTES = 1 << 20
 
@@ -58,6 +59,9 @@ class PostgresConnection(Connection):
         full = {each._replace(name=short_name(each.name)).folded(): each.folded() for each in logs}
         return {full.get(location, location) for location in super().tables(known)}
 
+    def columns(self, relation: str) -> dict[str, str]:
+        return {name: "varchar" if type in _TEXT_TYPE_IDS else type for name, type in super().columns(relation).items()}
+
     def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> None:
         path, names = scratch.folder / "fetched.csv", ", ".join(f"cast({sql_name(name)} as text)" for name in columns)
         with path.open("wb") as file:  # the first field keeps a row of NULLs from being an empty line
@@ -72,6 +76,9 @@ class PostgresConnection(Connection):
     def create_schema(self, database: str, schema: str) -> None:
         if not self.rows(f"select 1 from pg_namespace where nspname = {sql_literal(schema)}"):  # it may be given
             self.rows(f"create schema {sql_name(schema)}")
+
+    def drop_table(self, table: str) -> None:
+        self.rows(f"drop table if exists {table} cascade")
 
     def replace_table(self, table: Location, query: str) -> None:
         self.rows(f"drop table if exists {table}; create table {table} as {query}")
@@ -88,7 +95,7 @@ class Postgres(Engine):
         r"(relation|column|function|schema|type|collation|role|database) [^\n]* does not exist|syntax error at or near|"
         r"operator does not exist|permission denied for|must be owner|is ambiguous|must appear in the GROUP BY|"
         r"cannot be matched|server closed the connection|terminating connection|connection to server|"
-        r"connection already closed|deadlock detected|canceling statement|No space left"
+        r"connection already closed|depends? on it|deadlock detected|canceling statement|No space left"
     )
 
     @contextmanager
@@ -103,15 +110,15 @@ class Postgres(Engine):
                 with profile_of(self.project) as profile:
                     handle = stack.enter_context(dbt_connection(profile.credentials))
                 handle.autocommit = True
-                for type, read in _READERS.items():
-                    psycopg2.extensions.register_type(psycopg2.extensions.new_type((type,), "vault", read), handle)
+                for type, reader in _READERS.items():
+                    psycopg2.extensions.register_type(psycopg2.extensions.new_type((type,), "vault", reader), handle)
                 connection = PostgresConnection(handle)
                 connection.rows(f"""
                     set search_path = {sql_name(self.target.schema_name)}, public; set timezone = 'UTC';
                     set datestyle = 'ISO'; set lock_timeout = '{max(int(timeout), _LOCK_SECONDS)}s'""")
                 yield connection
         except (psycopg2.Error, DbtBaseException) as error:
-            cause = " ".join(self.without_values(str(error)).split())
+            cause = " ".join(str(error).split()) if self.errors_about_sql.search(str(error)) else type(error).__name__
             raise VaultError(f"PostgreSQL at {self.target.address}: {cause}") from None
 
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
@@ -157,6 +164,12 @@ class Postgres(Engine):
                 connection.copy_in(self._files(name), f"from {parquet([path])}", scratch)
             values = ", ".join(f"({', '.join(map(sql_literal, (source.name, *each)))})" for each in wanted)
             connection.rows(f"delete from {copied} where {own}; insert into {copied} values {values}; commit")
+
+    def purge(self, tables: Sequence[Location], log: Log) -> None:
+        """The vault's tables are in new files already. The copied rows are written anew too."""
+        with self.connect(log) as connection:
+            for (name,) in connection.rows(f"select distinct rows_table from {self._files('copied')}"):
+                connection.rows(f"vacuum (full, analyze) {self._files(name or 'rejects')}")
 
     def _files(self, table: str) -> str:
         return f"{sql_name(f'{self.target.schema_name}_files')}.{table}"

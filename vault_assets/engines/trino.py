@@ -11,7 +11,7 @@ from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
 from vault_assets.model.entities import Source
 from vault_assets.model.errors import VaultError
-from vault_assets.model.sql import sql_literal
+from vault_assets.model.sql import sql_literal, sql_name
 
 
 class Trino(Engine):
@@ -56,6 +56,13 @@ class Trino(Engine):
 
     def key_as_text(self, key: str, hash: str) -> str:
         return super().key_as_text(key, hash) if hash == "md5" else f"to_hex({key})"
+
+    def purge(self, tables: Sequence[Location], log: Log) -> None:
+        with self.connect(log) as connection:
+            for catalog in {table.database for table in tables}:
+                for procedure in ("expire_snapshots", "remove_orphan_files"):
+                    connection.rows(f"set session {sql_name(catalog)}.{procedure}_min_retention = '0s'")
+            self.clean_up(connection, tables, keep_days=0)
 
     def clean_up(self, connection: Connection, tables: Iterable[Location], keep_days: int) -> None:
         """Iceberg keeps every version of a table, and each load adds small files. Merge those, and drop the old."""

@@ -62,7 +62,7 @@ class Guards:
             return None
         if unreadable := next(filter(None, (each.unreadable_key for each in facts)), None):
             return self.suspect(f"{unreadable}, so that key would be taken as deleted", entry)
-        if not any(each.keys for each in facts):
+        if not any(each.keys for each in facts) and not any(each.stored.is_stripped for each in revision.entries):
             return self.suspect("the snapshot is empty, so every key would be taken as deleted", entry)
         return None
 

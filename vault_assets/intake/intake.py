@@ -11,6 +11,7 @@ from vault_assets.archive.store import Archive
 from vault_assets.intake import model_change
 from vault_assets.intake.cache import Details, FileState, Summary
 from vault_assets.intake.deliveries import UNMATCHED, Deliveries
+from vault_assets.intake.erasure.source import SourceErasure
 from vault_assets.intake.history import history_file
 from vault_assets.intake.parts import Parts, read_definition
 from vault_assets.intake.publishing import Publisher, audit_files, rows_folder
@@ -57,7 +58,7 @@ class Intake:
         self.relations = relations
         self.project, self.source, self.tables = project, source, vault.tables_fed_by(source)
         self.archive = Archive(project, source.name, source.spec.renamed_from)
-        self.cache = project.cache_of(source.name)
+        self.cache, self.erasure = project.cache_of(source.name), SourceErasure(source, self.archive)
 
     def summary(self) -> Summary:
         return Summary.read(self.cache / "summary.json")
@@ -83,7 +84,8 @@ class Intake:
         if (found.ready or found.token) and not self.archive.writer.is_this_vault:
             found = Finding(not_taken=found.ready if self.source.spec.is_folder else [])
         work = PendingWork(summary, ledger, found, is_reviewed=self._is_reviewed(ledger, summary, now))
-        if found.token or found.refused != summary.refused or not work.is_reviewed:
+        is_erasing = self.erasure.is_pending(ledger) and self.archive.writer.is_this_vault
+        if found.token or found.refused != summary.refused or not work.is_reviewed or is_erasing:
             work.token = fingerprint(found.token, found.refused, self._version(ledger))
         return work
 
@@ -117,7 +119,7 @@ class Intake:
         return Parts(self.source, self.archive, scratch, self.cache / "parts", log)
 
     def open(self, parts: Parts, in_warehouse: Collection[int] = ()) -> Ledger:
-        """The ledger, under the source's present name and in the present format."""
+        """The ledger, under the source's present name, in the present format and with its erasures carried out."""
         self.archive.carry_over()
         ledger = self.archive.ledger()
         if ledger.format < FORMAT:
@@ -125,11 +127,17 @@ class Intake:
             if self.archive.writer.is_this_vault:
                 self.archive.commit(ledger)
                 shutil.rmtree(old_cache(parts), ignore_errors=True)
-        return ledger
+        if self.erasure.is_pending(ledger) and self.archive.writer.is_this_vault:
+            self.erasure.finish(ledger, parts.scratch, parts.log)
+            parts.forget()
+        return ledger.as_known_at(self.project.known_at) if self.project.known_at else ledger
 
     def archive_new_files(self, ledger: Ledger, parts: Parts, *, thorough: bool) -> Finding:
         if not self.archive.writer.is_this_vault:
             return Finding()
+        if self.erasure.applies:
+            self._publish(ledger, parts)  # the loaded rows show whose each source key has been
+            self.archive.strip = self.erasure.for_new_files(ledger, parts.scratch)
         if self.relations and self.lacks_history(ledger):
             take_in_history(self.source, self.relations, self.archive, ledger, parts.scratch)
         return self.origin().take_in(self.archive, ledger, parts.scratch, thorough=thorough)
@@ -140,8 +148,10 @@ class Intake:
     def review(self, ledger: Ledger, parts: Parts) -> Review | str:
         """Enter the verdicts in the ledger; or say why the source must stop."""
         before = ledger.version()
-        if self.project.confirmed(self.source.name) == self.settings_version:
+        if self.project.known_at or self.project.confirmed(self.source.name) == self.settings_version:
             model_change.confirm(ledger, parts, self.tables)
+        if self.project.known_at:  # the verdicts of that time stand
+            return Review(ledger, parts, self.project.known_at)
         if cause := model_change.reason_to_stop(ledger, parts):
             return cause
         model_change.record_reading(ledger, self.source, self.tables)

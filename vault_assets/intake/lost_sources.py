@@ -26,7 +26,7 @@ class LostSource:
 def find_lost_sources(project: Project, vault: Vault) -> list[LostSource]:
     claimed = {*vault.sources, *(source.spec.renamed_from for source in vault.sources.values())}
     lost = []
-    for name in archived_sources(project):
+    for name in archived_sources(project) if not project.known_at else ():
         if name not in claimed and project.confirmed(name) != "gone":
             ledger = Archive(project, name).ledger()
             if ledger.readings and ledger.readings[-1].settings and _has_loaded(ledger):

@@ -90,6 +90,9 @@ class Parts:
             if path.name.partition(".")[0] not in self.used.facts:
                 path.unlink()
 
+    def forget(self) -> None:
+        self.known, self.used, self.ids = _Known(), _Known(), {}
+
     def drop_rows(self, revisions: Iterable[Revision]) -> None:
         """Free their disk. They are read again if they are needed."""
         for id in (id for revision in revisions for id in self.ids_of(revision)):
@@ -108,12 +111,17 @@ class Parts:
 
     def _open(self, entry: Entry, source: Source) -> RawFile:
         request = Request.of(self.scratch, source, entry.file)
-        return read_file(self.archive.fetch(entry.stored, self.scratch.folder), request)
+        return read_file(
+            self.archive.fetch(entry.stored, self.scratch.folder), request, is_stripped=entry.stored.is_stripped
+        )
 
     def _read(self, entry: Entry, time: datetime) -> None:
         scratch, id = self.scratch, self.id(entry, time)
         source = as_history_source(self.source) if entry.is_history else self.source
         spec = source.spec
+        if not entry.stored.rows_left:
+            self.known.facts[id] = Facts(unreadable="its content was given up in an erasure")
+            return
         scratch.db.execute(f"set timezone = {sql_literal(spec.timezone)}")
         try:
             typing = TypedRows(scratch, source, spec.format_of(entry.file), time, entry.received_at)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from vault_assets.model.document import Place
+from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.source_spec import SourceSpec
 from vault_assets.model.spec import NamesSpec, SnapshotsSpec
 
@@ -252,6 +253,11 @@ class Vault:
     publish: dict[str, Place]
     """The tables to publish, by name."""
     place: Place
+
+    def hub_named(self, name: str) -> Hub:
+        if not (hub := self.hubs.get(name) or self.hubs.get(name.removeprefix("hub_"))):
+            raise VaultError(f"Unknown hub {name!r}{hint(name, self.hubs)}")
+        return hub
 
     def roles_of(self, hub: Hub) -> list[tuple[Source, Role]]:
         return [(source, role) for source in self.sources.values() for role in source.roles.values() if role.hub is hub]

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 MODEL_FILE = "vault.yml"
@@ -12,6 +13,9 @@ class Project:
     """A dbt project with a vault.yml in it."""
 
     root: Path
+    archive: str | None = None
+    known_at: datetime | None = None
+    """With these two, it is a replay: it loads what that archive knew at that time, and writes nothing to it."""
 
     @classmethod
     def find(cls, folder: str | Path | None = None) -> "Project":
@@ -43,7 +47,7 @@ class Project:
 
     @property
     def archive_url(self) -> str:
-        return os.environ.get("VAULT_ARCHIVE_URL") or str(self.data / "archive")
+        return self.archive or os.environ.get("VAULT_ARCHIVE_URL") or str(self.data / "archive")
 
     def confirmation_file(self, source: str) -> Path:
         """Where a vault that may not write the archive notes a confirmed change to a source."""

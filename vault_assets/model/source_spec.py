@@ -124,6 +124,11 @@ class HistorySpec(Section):
     """The column whose value becomes rsrc."""
 
 
+class OnEraseSpec(Section):
+    keep: Names
+    """An erased person's rows stay, with only these columns beside the key and the time."""
+
+
 class FreshnessSpec(Section):
     warn_after: Duration | None = None
     error_after: Duration | None = None
@@ -175,6 +180,7 @@ class SourceSpec(Described):
     """Read this dbt source, as source.table, instead of a landing folder."""
     history: HistorySpec | None = None
     """The source's changes before its first delivery. It is read once."""
+    on_erase: OnEraseSpec | None = None
     freshness: FreshnessSpec | None = None
 
     @property

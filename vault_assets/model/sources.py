@@ -36,6 +36,7 @@ def resolve_source(
     if all(column.optional for column in key):
         (place / "key").refuse("a key cannot be optional")
     _check_freshness(spec, place / "freshness")
+    (place / "on_erase" / "keep").find_all("column", spec.on_erase.keep if spec.on_erase else [], columns)
     source = Source(
         name,
         spec.description,

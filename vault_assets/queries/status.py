@@ -57,6 +57,10 @@ def find_status(graph: Graph) -> Status:
         if (id in graph.nodes or "." not in id) and not (plan.is_run_at_work and failure.is_open)
     }
     problems, writer = [source.message for source in plan.lost], Writer(graph.project)
+    if plan.progress.purging:
+        problems.append(
+            "an erasure is not finished: the warehouse still holds the rows, until a run has built its tables anew"
+        )
     return Status(
         needs_attention=bool(failures or problems)
         or any(each.held or each.rejected or each.problems for each in sources),
@@ -87,6 +91,7 @@ def source_status(intake: Intake, work: PendingWork | str, now: datetime) -> Sou
     status.warnings = {file: f"overtaken, after it was held: {cause}" for file, cause in overtaken.items()}
     status.warnings |= dict.fromkeys(found.unmatched, UNMATCHED)
     status.problems += [f"{file} is not taken in: {NOT_TAKEN}" for file in found.not_taken]
+    status.problems += intake.erasure.problems(ledger)
     if stop := summary.stopped if work.is_reviewed else intake.would_stop(ledger):
         status.problems.append(stop)
     if (late := overdue(source, summary, now)) and late[0]:

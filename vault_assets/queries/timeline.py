@@ -1,32 +1,19 @@
 """One business key's history across its satellites and links."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from typing import Any
 
 from vault_assets.engines.base import Connection
 from vault_assets.model.entities import Hub, Link, Satellite, Source, Vault
-from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.sql import sql_literal, sql_name
+from vault_assets.queries.events import Event, shown
 from vault_assets.queries.reader import Reader
 
 
-@dataclass(frozen=True)
-class Event:
-    at: datetime
-    table: str
-    what: str
-    files: str
-
-
 class Timeline:
-    def __init__(self, vault: Vault, reader: Reader, connection: Connection, hub_name: str, key: Sequence[str]) -> None:
-        if not (hub := vault.hubs.get(hub_name) or vault.hubs.get(hub_name.removeprefix("hub_"))):
-            raise VaultError(f"Unknown hub {hub_name!r}{hint(hub_name, vault.hubs)}")
-        if len(key) != len(hub.key):
-            raise VaultError(f"Hub {hub.name} has {len(hub.key)} key part(s): {', '.join(hub.key)}. Give each in turn.")
+    def __init__(self, vault: Vault, reader: Reader, connection: Connection, hub: Hub, key: Sequence[str]) -> None:
         self.vault, self.connection, self.hub, self.key = vault, connection, hub, key
         self.ldts, self.rsrc = sql_name(vault.names.ldts), sql_name(vault.names.rsrc)
         self.reader = reader
@@ -43,7 +30,7 @@ class Timeline:
         hub = self.hub
         found = self._select(hub.table, f"{self.ldts}, {self.rsrc}", f"hk_{hub.name} in {self.hash_key}")
         if not found:
-            raise VaultError(f"{hub.table} has no key {' '.join(self.key)!r}.")
+            return []
         [(first_seen, source)] = found
         roles = [role.name for feeder, role in self.vault.roles_of(hub) if feeder.name == source]
         carries = " or ".join(f"hk_{role} in {self.hash_key}" for role in roles)
@@ -131,17 +118,13 @@ def _differences(
 ) -> Iterator[str]:
     for member in now | before:
         old, new = before.get(member), now.get(member)
-        label = "".join(f"[{column} {_shown(value)}] " for column, value in zip(sub_key, member, strict=True))
+        label = "".join(f"[{column} {shown(value)}] " for column, value in zip(sub_key, member, strict=True))
         if new is None:
             yield f"{label}removed"
         elif old is None:
             yield label + ", ".join(
-                f"{column} {_shown(value)}" for column, value in new.items() if column not in sub_key
+                f"{column} {shown(value)}" for column, value in new.items() if column not in sub_key
             )
         elif old != new:
             changed = (column for column in new if old[column] != new[column])
-            yield label + ", ".join(f"{column} {_shown(old[column])} -> {_shown(new[column])}" for column in changed)
-
-
-def _shown(value: Any) -> str:
-    return "NULL" if value is None else repr(value) if isinstance(value, str) else str(value)
+            yield label + ", ".join(f"{column} {shown(old[column])} -> {shown(new[column])}" for column in changed)

@@ -12,6 +12,7 @@ from vault_assets.runs.build import Build
 from vault_assets.runs.graph import Graph
 from vault_assets.runs.manifest import Node
 from vault_assets.runs.progress import UNKNOWN, Failure, Measured, Progress
+from vault_assets.runs.purging import drop_incremental_models
 from vault_assets.runs.results import NodeResult
 from vault_assets.runs.tokens import Tokens
 
@@ -51,6 +52,7 @@ class Building:
             progress.attempt(id, wanted[id], tokens.now)
         progress.done |= dict.fromkeys(wanted.keys() & progress.done.keys(), UNKNOWN)  # in case the run is killed
         progress.save(graph)
+        drop_incremental_models(graph, models & progress.to_purge, self.log)
         try:
             yield from self._build(models, tests, tokens)
         finally:
@@ -101,13 +103,18 @@ class Building:
         return tests, passed
 
     def _for_macros(self) -> dict[str, Any]:
-        """The tables that need no count, and how far the checks have passed each, if that was under this model."""
+        """`intact` tables need no count. `checked` says how far the checks have passed each, under this model."""
         graph, progress = self.graph, self.progress
         model = fingerprint([graph.nodes[id].definition for id in sorted({*graph.tables, *graph.ids("check")})])
         if model != progress.checked_model:
             progress.checked, progress.checked_model = {}, model
         intact = [table.name for id, table in graph.tables.items() if self.before.get(id)]
-        return {"intact": intact, "checked": progress.checked if self.passes_over else {}}
+        return {
+            "intact": intact,
+            "anew": [graph.nodes[id].name for id in progress.to_purge & graph.tables.keys()],
+            "checked": progress.checked if self.passes_over else {},
+            "known_at": (known_at := graph.project.known_at) and f"{known_at:%F %T.%f}",
+        }
 
     def _arguments(self, ids: set[str]) -> list[str]:
         arguments = ["--full-refresh"] if self.full_refresh else []
@@ -137,6 +144,8 @@ class Building:
             progress.measured[id] = Measured(rows=result.counts.get("rows"), columns=result.columns)
             progress.failures.pop(id, None)
             self.ran.add(id)
+            if id in progress.to_purge and progress.to_purge & self.graph.ancestors([id]) == {id}:
+                progress.to_purge.remove(id)
 
     def _fail(self, id: str, failure: Failure, cause: str) -> None:
         failure.cause, failure.at = cause, datetime.now(UTC)

@@ -33,7 +33,13 @@ class Node(BaseModel):
     relation: str = ""
     """As a query names it. A dbt source may be a file."""
     is_view: bool = False
+    materialized: str | None = None
+    keeps_history: bool = False
+    """Of a user's table that cannot be built anew without loss."""
     attached_to: str | None = None
+    generic: str | None = None
+    column: str | None = None
+    """A test may be a generic one, such as `unique`, of this column."""
     scoped_by: str | None = None
     """Of a check: the table whose new rows it reads."""
     loaded_at: str | None = None
@@ -60,7 +66,11 @@ def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterato
             location=Location(described["database"], described["schema"], name) if has_place else None,
             relation=relation,
             is_view=bool(own.get("is_view")) if own else config.get("materialized") == "view",
+            materialized=config.get("materialized"),
+            keeps_history=config.get("materialized") == "snapshot" or config.get("full_refresh") is False,
             attached_to=described.get("attached_node"),
+            generic=(described.get("test_metadata") or {}).get("name"),
+            column=described.get("column_name"),
             scoped_by=config.get("meta", {}).get("scoped_by"),
             loaded_at=described.get("loaded_at_field"),
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -14,7 +14,8 @@ from vault_assets.intake.sources.folder import unclaimed
 from vault_assets.model.errors import VaultError, some
 from vault_assets.runs.graph import Graph
 from vault_assets.runs.probes import probe, probes_due
-from vault_assets.runs.progress import Progress
+from vault_assets.runs.progress import PURGE, Progress
+from vault_assets.runs.purging import note_erasures
 from vault_assets.runs.tokens import Tokens, frozen_nodes
 from vault_assets.runs.warehouse import Warehouse, notice_missing_files
 
@@ -89,6 +90,8 @@ def make_plan(graph: Graph, now: datetime, *, runnable: Collection[str] | None =
         before = plan.progress.model_dump()
         if is_free:
             _look_at_warehouse(plan)
+            with suppress(VaultError):  # each source reports an archive that cannot be read
+                note_erasures(graph, plan.progress)
         if remember and plan.progress.model_dump() != before:
             plan.progress.save(graph)
     _find_due(plan)
@@ -130,7 +133,7 @@ def _look_at_warehouse(plan: Plan) -> None:
         return
     try:
         probe(graph, probes_due(graph, progress, plan.now), progress, plan.now, lambda _: None, timeout=0)
-        if progress.done and progress.inspected != (token := engine.write_token(plan.now)):
+        if progress.inspected != (token := engine.write_token(plan.now)):
             with engine.connect(lambda _: None, read_only=True, timeout=0) as connection:
                 Warehouse(graph, connection).inspect(progress, counting=engine.counts_are_cheap)
             progress.inspected = token
@@ -165,5 +168,7 @@ def _find_due(plan: Plan) -> None:
     due, stuck = Tokens(graph, progress, summaries, plan.now).due(
         plan.frozen | plan.unknown | passed_over, pausing=True
     )
+    if progress.purging and not progress.to_purge and not progress.paused(PURGE, "", plan.now):
+        plan.due |= graph.audit_tables - plan.unknown  # any run takes the last step
     plan.due |= due.keys()
     plan.stuck |= stuck - plan.due

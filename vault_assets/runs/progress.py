@@ -14,6 +14,8 @@ PAUSES = tuple(timedelta(seconds=seconds) for seconds in (0, 30, 120, 480, 1800)
 """After the first, second, ... failure in a row. The last repeats."""
 WHOLE_RUN = "run"
 """The failures of runs that never got to work, or were cancelled, are kept under this id."""
+PURGE = "erasure"
+"""Likewise those of an erasure's last step."""
 UNKNOWN = ""
 """The token of a table that exists, but may hold anything."""
 _CUT_SHORT = "the run ended before this was done"
@@ -71,6 +73,11 @@ class Progress(CacheFile):
     checked_model: str = ""
     failures: dict[str, Failure] = {}
     probes: dict[str, Probe] = {}
+    purged: int = 0
+    """How many erasures the warehouse has seen through."""
+    purging: int = 0
+    to_purge: set[str] = set()
+    """While it is at that many, the tables that are yet to be built anew."""
     dropped: list[str] = []
     """Tables in the warehouse that the model no longer has."""
     last_run: str | None = None

@@ -17,8 +17,9 @@ from vault_assets.runs.graph import PUBLISHED, Graph
 from vault_assets.runs.parsing import prepare
 from vault_assets.runs.plan import waits_for_lost_source
 from vault_assets.runs.probes import probe, probed_sources
-from vault_assets.runs.progress import WHOLE_RUN, Progress
+from vault_assets.runs.progress import PURGE, WHOLE_RUN, Progress
 from vault_assets.runs.publish import publish
+from vault_assets.runs.purging import finish_purge, note_erasures
 from vault_assets.runs.results import NodeResult, SourceResult
 from vault_assets.runs.taking_in import TakingIn
 from vault_assets.runs.tokens import Tokens, frozen_nodes
@@ -54,6 +55,7 @@ class Run:
                 yield from self._in_order(self._take_in(wave))
                 yield from self._in_order(self._build(wave))
             yield from self._in_order(self._publish())
+            self._finish_erasure()
             # Dagster shows each selected asset that a failed run has not reported as failed.
             if self.problems or not self.only_due:
                 yield from (self.unreported[id] for id in self.graph.nodes if id in self.unreported)
@@ -90,10 +92,12 @@ class Run:
             progress.dropped = warehouse.dropped()
         progress.last_run, progress.last_run_at, progress.untouched = self.run_id, now, None
         progress.failures.pop(WHOLE_RUN, None)
+        if not graph.project.known_at:
+            note_erasures(graph, progress)
         progress.save(graph)
         if progress.dropped:
             self.warn(f"No longer in vault.yml, and left as they are: {', '.join(progress.dropped)}")
-        if not (writer := Writer(graph.project)).is_this_vault:
+        if not (graph.project.known_at or (writer := Writer(graph.project)).is_this_vault):
             self.warn(writer.notice)
         self._verify_archives()
         self.lost = find_lost_sources(graph.project, graph.vault)
@@ -164,13 +168,18 @@ class Run:
                 progress.failures[id].cause, progress.failures[id].at = self.problems[-1], datetime.now(UTC)
             elif (failure := progress.failures.pop(id)) and sources[id]:
                 progress.done[id] = failure.token
-            if not result.outcome or result.outcome.summary.stopped:
+            if not result.outcome or result.outcome.summary.stopped or self._is_erasing(id):
                 self.unusable.add(id)
             if result.outcome and (id in self.selected or result.outcome.summary.stopped):
                 self.problems += result.outcome.summary.problems(name)
             if id in self.selected:
                 yield result
         progress.save(graph)
+
+    def _is_erasing(self, id: str) -> bool:
+        """Only the archive's writer can finish an erasure."""
+        intake = self.taking_in.intake(id)
+        return bool(self.progress.purging) and intake.erasure.is_pending(intake.archive.ledger())
 
     def _build(self, wave: set[str]) -> Iterator[Result]:
         tokens = self._tokens()
@@ -187,19 +196,33 @@ class Run:
             self.warn("Nothing is published, as some of its tables are behind. The last published state stays.")
             return
         rebuilt = graph.descendants(self.building.built_again) & set(node.parents)
-        if progress.done.get(PUBLISHED) == (token := tokens.of(node, progress.done)) and not rebuilt:
+        is_purge = progress.to_purge & {*read, PUBLISHED} == {PUBLISHED}
+        if progress.done.get(PUBLISHED) == (token := tokens.of(node, progress.done)) and not (rebuilt or is_purge):
             yield NodeResult(PUBLISHED, "unchanged")
             return
         failure = progress.attempt(PUBLISHED, token, tokens.now)
         progress.save(graph)
         try:
-            written = publish(graph, progress.done, rebuilt, self.warn, anew=self.full_refresh)
+            written = publish(graph, progress.done, rebuilt, self.warn, anew=self.full_refresh or is_purge)
         except (VaultError, OSError) as error:
             failure.cause = f"publishing failed: {error}"
             self.problems.append(failure.cause)
             return
         progress.done[PUBLISHED] = progress.failures.pop(PUBLISHED).token
+        progress.to_purge -= {PUBLISHED} if is_purge else set()
         yield NodeResult(PUBLISHED, "success", seconds=time.monotonic() - started, counts={"written": written})
+
+    def _finish_erasure(self) -> None:
+        if not self.progress.purging or self.progress.to_purge:
+            return
+        failure = self.progress.attempt(PURGE, "", datetime.now(UTC))
+        self.progress.save(self.graph)
+        try:
+            finish_purge(self.graph, self.progress, self.warn)
+            del self.progress.failures[PURGE]
+        except (VaultError, OSError) as error:
+            failure.cause = f"the warehouse's old versions could not be removed after an erasure: {error}"
+            self.problems.append(failure.cause)
 
     def _close(self) -> None:
         graph, progress = self.graph, self.progress

@@ -41,7 +41,9 @@ class Tokens:
             lacks_parent = bool(missing.intersection(node.parents))
             if node.kind == "ephemeral":
                 missing |= {node.id} if lacks_parent else set()
-            elif (node.kind != "source" or node.parents) and (token := self.of(node, tokens)) != tokens.get(node.id):
+            elif (node.kind != "source" or node.parents) and (
+                (token := self.of(node, tokens)) != tokens.get(node.id) or self._is_to_purge(node, stuck)
+            ):
                 is_paused = pausing and self.progress.paused(node.id, token, self.now)
                 if lacks_parent or is_paused or node.id in frozen or self._waits(node, stuck):
                     stuck.add(node.id)
@@ -52,6 +54,11 @@ class Tokens:
                         self.summaries[node.id] = Summary(rows_version=token, audit_version=token)
         self.summaries = summaries
         return due, stuck
+
+    def _is_to_purge(self, node: Node, stuck: set[str]) -> bool:
+        """Not while what it is built from cannot be."""
+        to_purge = self.progress.to_purge
+        return node.id in to_purge and not (to_purge & stuck and to_purge & stuck & self.graph.ancestors([node.id]))
 
     def _waits(self, node: Node, stuck: set[str]) -> bool:
         """Only tables of one finished run are published."""

@@ -1,14 +1,15 @@
-"""Draft a vault.yml from the files in the landing folder."""
+"""Draft a vault.yml from the files in the landing folder, or from dbt's relations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from vault_assets.archive.storage import Folder
-from vault_assets.intake.scratch import scratch_db
+from vault_assets.intake.scratch import ScratchDb, scratch_db
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
 from vault_assets.suggest.draft import write_draft
+from vault_assets.suggest.files import profile_folder
 from vault_assets.suggest.keys import find_shape
-from vault_assets.suggest.profile import Profile, profile_source
+from vault_assets.suggest.profile import Profile, Relation, profile_relation
 from vault_assets.suggest.relations import find_hubs
 
 
@@ -20,9 +21,22 @@ def suggest_model(project: Project, on_progress: Callable[[str], None]) -> str:
     with scratch_db() as scratch:
         for folder in folders:
             on_progress(folder)
-            if profile := profile_source(scratch, landing, folder, f"source_{len(profiles)}", notes):
+            if profile := profile_folder(scratch, landing, folder, f"source_{len(profiles)}", notes):
                 profiles.append(profile)
         if not profiles:
             raise VaultError("\n".join([f"No readable files in {landing.url}/<source>/.", *notes]))
-        shapes = [find_shape(scratch, profile) for profile in profiles]
-        return write_draft(shapes, find_hubs(scratch, shapes), notes)
+        return _draft(scratch, profiles, notes)
+
+
+def suggest_for_relations(relations: Sequence[Relation], on_progress: Callable[[str], None]) -> str:
+    profiles: list[Profile] = []
+    with scratch_db() as scratch:
+        for relation in relations:
+            on_progress(relation.name)
+            profiles.append(profile_relation(scratch, relation, [profile.name for profile in profiles]))
+        return _draft(scratch, profiles, [])
+
+
+def _draft(scratch: ScratchDb, profiles: Sequence[Profile], notes: Sequence[str]) -> str:
+    shapes = [find_shape(scratch, profile) for profile in profiles]
+    return write_draft(shapes, find_hubs(scratch, shapes), notes)

@@ -32,7 +32,7 @@ def write_draft(shapes: Sequence[Shape], relations: Relations, notes: Sequence[s
         ],
     }
     lines = ["# yaml-language-server: $schema=vault.schema.json"]
-    lines += ["# Drafted from the landing files. The comments give the evidence; check each key and kind."]
+    lines += ["# A draft. The comments give the evidence; check each key and kind."]
     lines += [_comment("", note).lstrip() for note in notes]
     for section, entries in sections.items():
         lines += ["", f"{section}:", *(f"  {entry}" for entry in entries)] if entries else []
@@ -54,23 +54,41 @@ def _names(fields: Iterable[Field]) -> str:
 
 def _source(shape: Shape, relations: Relations) -> Iterator[str]:
     profile = shape.profile
-    yield _comment(f"{profile.name}:", f"{profile.files} file(s) in {len(profile.times)} delivery(ies)")
+    if relation := profile.relation:
+        yield from (
+            f"{profile.name}:",
+            f"  {'dbt_source' if relation.is_dbt_source else 'model'}: {_quoted(relation.name)}",
+        )
+    else:
+        yield _comment(f"{profile.name}:", f"{profile.files} file(s) in {len(profile.times)} delivery(ies)")
+    if profile.feed:
+        yield _comment(f"  feed: {profile.feed}", "its files have that tool's envelope or names")
     yield _comment(f"  kind: {shape.kind}", shape.kind_evidence)
     yield _comment(f"  key: {_names(shape.key)}", shape.key_evidence)
     if shape.time:
         yield f"  time: {shape.time.name}"
     if shape.deleted_when:
         yield f"  deleted_when: {{column: {shape.deleted_when[0].name}, values: [{', '.join(shape.deleted_when[1])}]}}"
-    if profile.format:
-        settings = ", ".join(f"{key}: {_quoted(value)}" for key, value in profile.format.items())
-        yield _comment(f"  format: {{{settings}}}", "shown by the values that have only one reading")
+    settings = [f"{key}: {_quoted(value)}" for key, value in profile.format.items()]
+    evidence = ["as the files show"] if settings else []
+    if not profile.has_header:
+        settings += [] if profile.feed else ["header: false"]
+        evidence.append("the first line holds values; name the columns, and keep their order")
+    if evidence:
+        yield _comment(f"  format: {{{', '.join(settings)}}}", "; ".join(evidence))
     yield "  columns:"
     for each in profile.fields:
         type = _quoted(each.guess.type) if "," in each.guess.type else each.guess.type
-        options = [f"header: {_quoted(each.header)}"] * (fold_header(each.header) != each.name)
-        options += ["optional: true"] * (each.files < profile.files)
+        options, evidence = [], [each.guess.evidence] if each.guess.evidence else []
+        if len(each.headers) > 1:
+            options.append(f"header: [{', '.join(map(_quoted, each.headers))}]")
+            evidence.append("CHECK: taken as renamed, as one header took the other's place")
+        elif fold_header(each.headers[0]) != each.name:
+            options.append(f"header: {_quoted(each.headers[0])}")
+        if len(each.files) < profile.files and each not in shape.key:
+            options.append("optional: true")
         spec = f"{{type: {type}, {', '.join(options)}}}" if options else type
-        yield _comment(f"    {each.name}: {spec}", each.guess.evidence)
+        yield _comment(f"    {each.name}: {spec}", "; ".join(evidence))
     yield "  hubs:"
     yield f"    {relations.hubs[shape].name}: {_names(shape.key)}"
     for reference in relations.references[shape]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from vault_assets.intake.scratch import ScratchDb
+from vault_assets.model.sources import fold_header
 from vault_assets.suggest.profile import Field, Profile
 from vault_assets.suggest.types import Guess
 
@@ -27,9 +28,12 @@ class Shape:
 
 def find_shape(scratch: ScratchDb, profile: Profile) -> Shape:
     shape = Shape(profile)
-    _find_operations(scratch, shape)
+    if not (profile.feed or profile.relation):
+        _find_operations(scratch, shape)
     _find_key(scratch, shape)
-    if shape.time or shape.deleted_when:
+    if profile.relation and not shape.time:
+        shape.kind, shape.kind_evidence = "snapshot", "a relation is read whole, so a key that leaves it is deleted"
+    elif profile.feed or shape.time or shape.deleted_when:
         shape.kind_evidence = "its rows describe changes"
     _compare_deliveries(scratch, shape)
     return shape
@@ -41,7 +45,7 @@ def _typed(each: Field) -> str:
 
 def _find_operations(scratch: ScratchDb, shape: Shape) -> None:
     for each in shape.profile.fields:
-        if each.name.rpartition("_")[2] in ("op", "operation", "action") and each.files == shape.profile.files:
+        if each.name.rpartition("_")[2] in ("op", "operation", "action") and len(each.files) == shape.profile.files:
             values = [
                 value for (value,) in scratch.rows(f"select distinct {each.sql} from {shape.profile.table} limit 12")
             ]
@@ -75,7 +79,15 @@ def _candidates(scratch: ScratchDb, shape: Shape) -> Iterator[tuple[Field, ...]]
 
 def _find_key(scratch: ScratchDb, shape: Shape) -> None:
     profile = shape.profile
-    stamps = [each for each in profile.fields if each.guess.type == "timestamp" and _names_a_change(each)]
+    stamps = [
+        each for each in profile.fields if each.guess.type == "timestamp" and _names_a_change(each) and not profile.feed
+    ]
+    tested = [fold_header(name) for name in profile.relation.unique] if profile.relation else []
+    if keys := [
+        each for each in profile.fields if fold_header(each.headers[0]) in tested and each.guess.type != "double"
+    ]:
+        shape.key, shape.key_evidence = keys[:1], "it has a `unique` test"
+        return
 
     def is_unique(key: Sequence[Field]) -> bool:
         columns = ", ".join(map(_typed, key))
@@ -95,6 +107,9 @@ def _find_key(scratch: ScratchDb, shape: Shape) -> None:
             shape.time = stamp if shape.deleted_when and stamp not in key else None
             return
         is_own_id = len(key) == 1 and key[0] is profile.fields[0] and key[0].is_id
+        if profile.feed and (is_own_id or names == "id"):
+            shape.key, shape.key_evidence = key, "CHECK: by its name alone, as a feed sends a key many times"
+            return
         if stamp and stamp not in key and is_own_id and is_unique((*key, stamp)):
             shape.key, shape.time = key, stamp
             shape.key_evidence = f"{names} repeats within a delivery, but never with the same {stamp.name}"

@@ -1,33 +1,34 @@
-"""Read all of one source's files as text into a table, and name and type its columns."""
+"""One source's rows as text in a table, with its columns named and typed."""
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Self
 
-import duckdb
-
-from vault_assets.archive.storage import Folder
-from vault_assets.intake.readers import read_file
-from vault_assets.intake.readers.raw import Request, Unreadable
+from vault_assets.intake.readers.raw import RawFile
 from vault_assets.intake.scratch import ScratchDb
-from vault_assets.intake.sources.paths import file_format, is_passed_over, path_time
-from vault_assets.model.source_spec import FormatSpec
+from vault_assets.model.errors import VaultError
 from vault_assets.model.sources import fold_header
 from vault_assets.model.spec import NamesSpec
+from vault_assets.model.sql import sql_name
 from vault_assets.suggest.types import Guess, guess_type
 
 _RESERVED = {*NamesSpec.model_fields, "change", "hashdiff", "is_deleted", "is_current", "snapshot_date"}
+
+_NAMES_A_TIME = re.compile(r"(^|_)(at|on|date|day|born|time|timestamp|ts)$")
 
 
 @dataclass(eq=False)
 class Field:
     name: str
-    header: str
+    headers: list[str]
     sql: str
     """Its column in the profile's table."""
-    files: int = 0
+    place: int
+    files: list[int] = field(default_factory=list)
+    """The numbers of those that have it."""
     guess: Guess = field(default_factory=lambda: Guess("text"))
 
     @property
@@ -35,15 +36,76 @@ class Field:
         return bool(re.search(r"(id|key|code|nr|(^|_)(no|num|number|ref|sku))$|^id_", self.name))
 
 
+@dataclass
+class Relation:
+    """A dbt model, seed, snapshot or source."""
+
+    name: str
+    is_dbt_source: bool
+    fetch: Callable[[ScratchDb], dict[str, str]]
+    """Fills the scratch table `fetched` with text, and gives each column's type in the warehouse."""
+    unique: list[str] = field(default_factory=list)
+    refers_to: dict[str, str] = field(default_factory=dict)
+    """By column, the relation that a `relationships` test names."""
+
+
 @dataclass(eq=False)
 class Profile:
     name: str
     table: str
     """Has `delivery`, which counts from 0 in the order of time, and a text column for each field."""
-    fields: list[Field]
-    times: list[datetime]
-    files: int
-    format: dict[str, str]
+    fields: list[Field] = field(default_factory=list)
+    times: list[datetime] = field(default_factory=list)
+    files: int = 0
+    format: dict[str, str] = field(default_factory=dict)
+    has_header: bool = True
+    feed: str | None = None
+    relation: Relation | None = None
+    known_types: dict[str, str] = field(default_factory=dict)
+    """By folded header."""
+
+    @classmethod
+    def begin(cls, scratch: ScratchDb, name: str, table: str) -> Self:
+        scratch.db.execute(f"create or replace table {table} (_at timestamp, _usual_point boolean)")
+        return cls(name, table)
+
+    def add(self, scratch: ScratchDb, raw: RawFile, time: datetime) -> None:
+        scratch.db.execute(f"create or replace table file as from ({raw.sql}) where _fault is null")
+        known = {fold_header(each.headers[0]): each for each in self.fields}
+        selected, headers = (
+            [f"timestamp '{time}' as _at, {raw.usual_point} as _usual_point"],
+            list(map(fold_header, raw.headers)),
+        )
+        for index, header in enumerate(headers):
+            if not header or headers.count(header) > 1:
+                continue
+            if header not in known:
+                label = " ".join(raw.headers[index].split())
+                known[header] = Field(
+                    identifier(label, [each.name for each in self.fields]), [label], f"c{len(known)}", index
+                )
+                self.fields.append(known[header])
+                scratch.db.execute(f"alter table {self.table} add {known[header].sql} varchar")
+            known[header].files.append(self.files)
+            selected.append(f"tidy(f{index}) as {known[header].sql}")
+        scratch.db.execute(f"insert into {self.table} by name select {', '.join(selected)} from file")
+        self.files += 1
+
+    def finish(self, scratch: ScratchDb) -> bool:
+        """Returns whether there is anything to go by."""
+        self.times = [time for (time,) in scratch.rows(f"select distinct _at from {self.table} order by 1")]
+        if not (self.times and self.fields):
+            return False
+        numbered = f"select distinct dense_rank() over (order by _at) - 1 as delivery, * from {self.table}"
+        scratch.db.execute(f"create or replace table {self.table} as {numbered}")
+        for each in self.fields:
+            type = self.known_types.get(fold_header(each.headers[0]))
+            each.guess = Guess(type) if type else guess_type(scratch, self.table, each.sql, each.name, self.format)
+            if self.feed == "debezium" and each.guess.type == "integer" and _NAMES_A_TIME.search(each.name):
+                each.guess = Guess(
+                    "integer", "CHECK: Debezium writes a date or timestamp as a number; give it that type"
+                )
+        return True
 
 
 def identifier(label: str, taken: Collection[str]) -> str:
@@ -57,50 +119,19 @@ def identifier(label: str, taken: Collection[str]) -> str:
     return name
 
 
-def profile_source(scratch: ScratchDb, landing: Folder, name: str, table: str, notes: list[str]) -> Profile | None:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-        notes.append(f"Left out {name!r}: a source's folder needs a name such as {identifier(name, ())}.")
-        return None
-    folder, fields, files = landing / name, dict[str, Field](), 0
-    scratch.db.execute(f"create or replace table {table} (_at timestamp, _usual_point boolean)")
-    for path, stat in sorted(folder.files().items()):
-        if is_passed_over(path):
-            continue
-        try:
-            if not file_format(path):
-                raise Unreadable("not a known format")
-            time = path_time(path) or datetime.fromtimestamp(stat.modified, UTC)
-            _add_file(scratch, table, folder, path, time.replace(tzinfo=None), fields)
-            files += 1
-        except (Unreadable, ValueError, duckdb.Error) as error:
-            notes.append(f"Left out {name}/{path}: {str(error).splitlines()[0]}")
-    times = [time for (time,) in scratch.rows(f"select distinct _at from {table} order by 1")]
-    if not times or not fields:
-        return None
-    scratch.db.execute(
-        f"create or replace table {table} as "
-        f"select distinct dense_rank() over (order by _at) - 1 as delivery, * from {table}"
+def profile_relation(scratch: ScratchDb, relation: Relation, taken: Collection[str]) -> Profile:
+    name = identifier(re.sub(r"^(.*\.|(stg|raw|base|int)_+)", "", relation.name), taken)
+    profile, types = Profile.begin(scratch, name, f"source_{len(taken)}"), relation.fetch(scratch)
+    profile.relation = relation
+    for header, type in types.items():
+        if found := re.match(r"decimal\(\d+,\d+\)|(varchar)", type.lower().replace(" ", "")):
+            profile.known_types[fold_header(header)] = "text" if found[1] else found[0]
+    fields = ", ".join(f"{sql_name(header)} as f{index}" for index, header in enumerate(types))
+    profile.add(
+        scratch,
+        RawFile(list(types), f"select {fields}, null as _fault from fetched"),
+        datetime.now(UTC).replace(tzinfo=None),
     )
-    profile = Profile(name, table, list(fields.values()), times, files, {})
-    for each in profile.fields:
-        each.guess = guess_type(scratch, table, each.sql, each.name, profile.format)
+    if not profile.finish(scratch):
+        raise VaultError(f"{relation.name} has no rows to go by.")
     return profile
-
-
-def _add_file(
-    scratch: ScratchDb, table: str, folder: Folder, path: str, time: datetime, fields: dict[str, Field]
-) -> None:
-    raw = read_file(folder.fetch(path, scratch.folder), Request(scratch, path, FormatSpec(), {}))
-    scratch.db.execute(f"create or replace table file as from ({raw.with_lines().sql}) where _fault is null")
-    selected, headers = [], list(map(fold_header, raw.headers))
-    for index, header in enumerate(headers):
-        if not header or headers.count(header) > 1:
-            continue
-        if header not in fields:
-            label = " ".join(raw.headers[index].split())
-            fields[header] = Field(identifier(label, [each.name for each in fields.values()]), label, f"c{len(fields)}")
-            scratch.db.execute(f"alter table {table} add {fields[header].sql} varchar")
-        fields[header].files += 1
-        selected.append(f"tidy(f{index}) as {fields[header].sql}")
-    marks = f"timestamp '{time}' as _at, {raw.usual_point} as _usual_point"
-    scratch.db.execute(f"insert into {table} by name select {', '.join([marks, *selected])} from file")

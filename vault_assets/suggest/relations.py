@@ -90,6 +90,12 @@ def _has_same_key(scratch: ScratchDb, shape: Shape, other: Shape) -> bool:
     return max(_share(scratch, shape, shape.key, other)[0], _share(scratch, other, other.key, shape)[0]) >= _MIN_SHARE
 
 
+def _is_tested_against(shape: Shape, column: Field, hub: DraftHub) -> bool:
+    tests = shape.profile.relation.refers_to if shape.profile.relation else {}
+    targets = {name for tested, name in tests.items() if tested.lower() == column.headers[0].lower()}
+    return any(owner.profile.relation and owner.profile.relation.name in targets for owner in hub.owners)
+
+
 def _best_reference(
     scratch: ScratchDb, shape: Shape, column: Field, hubs: list[DraftHub], taken: list[str]
 ) -> list[Reference]:
@@ -99,6 +105,9 @@ def _best_reference(
         if len(owner.key) != 1:
             continue
         key, plain = owner.key[0], column.name.replace("_", "")
+        if _is_tested_against(shape, column, hub):
+            found.append((1000, 1.0, hub, "it has a `relationships` test"))
+            continue
         labels = {hub.name + "id", key.name} if _stem(key.name) else {hub.name + "id"}
         matched = [label for label in labels if label.replace("_", "") in plain]
         matched += [hub.name] * (_stem(column.name) == hub.name)

@@ -116,7 +116,7 @@ def test_status_accept_and_withdraw(vault):
     assert "waiting: customers/2026-01-29.csv" in said(vault, "status")
 
     assert "customers/2026-01-29.csv is held" in (outcome := vault.run(checks=True, succeeds=False)).error
-    assert outcome.failed_checks == {"source/logins:no_rejected_rows"}
+    assert outcome.failed_checks == {"source/logins:no_rejected_rows", "source/customers:no_held_files"}
     customers, _, logins = json.loads(said(vault, "status", "--json", code=1))["sources"]
     assert (list(customers["held"]), logins["rejected"]) == (["2026-01-29.csv"], {"2026-01-29.csv": 1})
 
@@ -136,7 +136,7 @@ def test_a_wrong_model_stops_a_run_with_its_line(vault):
     vault.edit("kind: events", "kind: event")
     done = vault.command("dagster", "asset", "materialize", "-m", "vault_assets", "--select", "*")
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
-    assert "vault.yml:37: sources.logins.kind: unknown value 'event'; did you mean 'events'?" in done.stderr
+    assert "vault.yml:38: sources.logins.kind: unknown value 'event'; did you mean 'events'?" in done.stderr
     vault.edit("kind: event", "kind: events")
     assert vault.tables() == before
 

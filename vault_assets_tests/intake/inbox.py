@@ -1,11 +1,15 @@
 """One source, taken in without dbt: quick enough to give each case a vault of its own."""
 
+import re
+import shlex
+import shutil
 from datetime import UTC, datetime
 
 import duckdb
 
 from vault_assets.intake.intake import Intake
 from vault_assets.intake.scratch import parquet, scratch_db
+from vault_assets.intake.typed_file import row_order
 from vault_assets.model.load import load_vault
 from vault_assets_tests.harness import Sandbox
 
@@ -60,6 +64,34 @@ class Inbox:
                 qualify row_number() over (partition by _time, "{source.key_column}" order by _ldts desc) = 1
             ) where not _is_deleted"""
         return duckdb.sql(f"select {columns} from {rows} order by _delivered_at, _part, _row").fetchall()
+
+    def current(self, columns="id, value"):
+        """The source's rows after its last delivery, sorted."""
+        if not (files := list(self.project.typed.glob("rows/s/*/*.parquet"))):
+            return []
+        source = self.intake.source
+        order = ", ".join(f'"{name}" desc nulls last' for name in row_order(source))
+        last = f'qualify row_number() over (partition by "{source.key_column}" order by {order}) = 1'
+        rows = f"(from {parquet(files, by_name=True)} {last}) where not _is_deleted"
+        return duckdb.sql(f"select {columns} from {rows} order by all").fetchall()
+
+    def follow(self, action, file=None, time=None):
+        """Run the `vault` command that the problem advises."""
+        commands = [shlex.split(each) for each in re.findall(rf"`vault ({action} [^`]+)`", self.problem)]
+        _, path, *options = next(
+            each for each in commands if ("--at" in each) == bool(time) and (file or "") in each[1]
+        )
+        number = int(options[1]) if options[:1] == ["--entry"] else None
+        return self.decide(action, path, number=number, **({"at": time} if time else {}))
+
+    def move(self, old, new):
+        target = self.project.root / "landing/s" / new
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (self.project.root / "landing/s" / old).rename(target)
+
+    def clear(self):
+        shutil.rmtree(self.project.root / "landing/s")
+        return self
 
     def rejects(self):
         return duckdb.sql(

@@ -5,10 +5,9 @@ from unittest.mock import patch
 
 from dbt.adapters.sql import SQLConnectionManager
 
-_WRITE = re.compile(
-    r"\s*(/\*.*?\*/)?\s*(create or replace table|drop table if exists|(insert|merge) into|delete from) (\S+)"
-)
-_WORK_TABLE = re.compile(r'^temp\.|__work"$')
+_VERBS = "create (?:or replace )?table|truncate|drop table if exists|(insert|merge) into|delete from"
+_WRITE = re.compile(rf"\s*(/\*.*?\*/)?\s*({_VERBS}) (\S+)")
+_WORK_TABLE = re.compile(r'^"_\w+"$|_work"$')
 
 
 def before_each_write(hook):

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import pytest
 
-from vault_assets_tests.harness import Sandbox, day, end_of, md5
+from vault_assets_tests.harness import Sandbox, day, end_of, md5, on_postgres
 from vault_assets_tests.runs.statements import before_each_write
 
 MODEL = """
@@ -54,7 +54,7 @@ def assert_right(vault, pit="pit_a", satellite="sat_a"):
 @pytest.mark.conformance
 def test_a_load_cut_short_between_any_two_statements(tmp_path):
     """Satellite n and PIT n each stop after n writes. One more PIT reads all of those satellites."""
-    cuts = {f"sat_s{n}": n for n in range(1, 4)} | {f"pit_p{n}": n for n in range(1, 5)}
+    cuts = {f"sat_s{n}": n for n in range(1, 4)} | {f"pit_p{n}": n for n in range(1, 7 if on_postgres() else 5)}
     satellites = [table[4:] for table in cuts if table.startswith("sat")]
     model = MODEL.replace(
         "pits:", "".join(f"  {s}: {{parent: thing, source: a, columns: [v]}}\n" for s in satellites) + "pits:"
@@ -72,7 +72,7 @@ def test_a_load_cut_short_between_any_two_statements(tmp_path):
 
     with before_each_write(cut):
         assert "sat_s1 failed" in vault.run(succeeds=False).error
-    assert writes["sat_a"] <= 4 and writes["pit_a"] <= 5, "a gap between two writes is not tried"
+    assert writes["sat_a"] <= 4 and writes["pit_a"] <= len(cuts) - 2, "a gap between two writes is not tried"
     vault.run()
     tables = vault.tables()
     for table in cuts:

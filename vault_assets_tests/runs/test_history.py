@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from vault_assets_tests.harness import END, Sandbox, day, end_of, md5
+from vault_assets_tests.harness import END, Sandbox, day, end_of, md5, on_postgres
 
 pytestmark = pytest.mark.conformance
 
@@ -186,7 +186,12 @@ def test_a_repeat_and_a_full_refresh_change_nothing(vault):
 
 def test_tables_emptied_or_dropped_by_hand_are_refilled(vault):
     before = vault.tables()
-    for statement in ("delete from sat_x", "drop table sat_y", "delete from pit_thing", "delete from stg_y_changes"):
+    for statement in (
+        "delete from sat_x",
+        "drop table sat_y" + (" cascade" if on_postgres() else ""),
+        "delete from pit_thing",
+        "delete from stg_y_changes",
+    ):
         vault.rows(statement)
     vault.run(["hub_thing"])
     vault.run()

@@ -5,6 +5,7 @@ import pytest
 from vault_assets.model.load import load_vault
 from vault_assets.suggest import suggest_model
 from vault_assets_tests.harness import Sandbox
+from vault_assets_tests.runs.test_feeds import FILES
 from vault_assets_tests.runs.test_willibald import MODEL as WILLIBALD
 from vault_assets_tests.willibald import DATES, deliver
 
@@ -76,3 +77,31 @@ def test_willibald(tmp_path):
         0,
         410,
     )
+
+
+def test_feeds_nested_json_a_missing_header_and_a_renamed_column(tmp_path):
+    vault = Sandbox(tmp_path)
+    for name, content in FILES.items():
+        if name.startswith(("debezium", "wrapped", "airbyte", "dms")):
+            vault.drop(name, content.encode())
+    vault.drop("nested/2026-01-01.json", '{"Count": 1, "Items": [{"id": 1, "address": {"city": "Ely"}}]}')
+    vault.drop("headless/2026-01-01.csv", "1,a\n2,b\n")
+    vault.drop("renamed/2026-01-01.csv", "id,v\n1,a\n")
+    vault.drop("renamed/2026-01-02.csv", "id,value\n1,b\n")
+    sources = suggested(vault).sources
+    assert {name: source.spec.feed for name, source in sources.items() if source.spec.feed} == {
+        "debezium": "debezium",
+        "wrapped": "debezium",
+        "airbyte": "airbyte",
+        "dms": "dms",
+    }
+    assert [column.type for column in sources["wrapped"].columns] == ["integer", "timestamp", "decimal(38,1)"]
+    vault.run([table for name in sources for table in (f"source/{name}", f"stg_{name}_changes")])
+    assert vault.rows("select id, address_city from stg_nested_changes") == [(1, "Ely")]
+    assert vault.column("select column_2 from stg_headless_changes order by 1") == ["a", "b"]
+    assert vault.column("select value from stg_renamed_changes order by 1") == ["a", "b"]
+    assert [vault.value(f"select count(*) from stg_{name}_changes") for name in ("debezium", "airbyte", "dms")] == [
+        10,
+        5,
+        5,
+    ]

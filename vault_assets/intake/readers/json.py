@@ -79,7 +79,7 @@ def _only_list_of_rows(request: Request) -> str | None:
     document = None
     with suppress(ValueError, RecursionError, IndexError):
         document = json.loads(request.scratch.row("select f0 from documents limit 1")[0])
-    if not isinstance(document, dict) or request.feed:
+    if not isinstance(document, dict) or request.feed or not request.types:
         return None
     lists = {path: header_score(list(rows[0]), request) for path, rows in _lists_of_objects(document, "", 1)}
     if header_score(list(document), request) >= max(lists.values(), default=0):

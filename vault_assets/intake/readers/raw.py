@@ -84,6 +84,8 @@ class RawFile:
     """The columns that a row may leave out. For each, `sql` has a flag: has0, has1, ..."""
     has_lost_values: bool = False
     ends_mid_line: bool = False
+    settled: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By column: how text with two meanings was read before rows were erased from the file."""
 
     def with_lines(self) -> "RawFile":
         return self.numbered() if self.numbered else self

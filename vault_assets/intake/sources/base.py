@@ -8,6 +8,8 @@ from vault_assets.archive.ledger import Ledger
 from vault_assets.archive.store import Archive
 from vault_assets.intake.scratch import ScratchDb
 
+NOT_SEARCHED = "it is not archived, as it cannot be searched for erased people"
+
 
 @dataclass
 class Finding:

@@ -15,7 +15,7 @@ from vault_assets.archive.store import Archive
 from vault_assets.intake.readers.raw import BROKEN_PACKING, Unreadable, refuse_unpacked, unpacked
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.sources.arrivals import Arrivals, Landed
-from vault_assets.intake.sources.base import Finding
+from vault_assets.intake.sources.base import NOT_SEARCHED, Finding
 from vault_assets.intake.sources.markers import Group, Markers
 from vault_assets.intake.sources.paths import (
     FORMATS,
@@ -74,6 +74,9 @@ class Landing:
         self.source, self.marker = source, source.spec.complete_when
         self.folder = Folder(project.landing_url) / source.name
         self.checksums = Checksums(project.cache_of(source.name) / "landing.json", self._checksums)
+        self.unsearched = Checksums(project.cache_of(source.name) / "unsearched.json", lambda _: [])
+        """The settings under which a file could not be read, and why. It is not tried again while both stay."""
+        self.settings = fingerprint(source.declared.model_dump())
 
     def look(self, ledger: Ledger, now: datetime, *, remember: bool) -> Finding:
         survey = self.survey(ledger)
@@ -97,10 +100,13 @@ class Landing:
         for group in markers.renewed():
             groups.setdefault(group, [])
         causes = {group: cause for group, files in groups.items() if (cause := _waits_for(markers, group, files))}
+        for group, file in ((group, file) for group, files in groups.items() for file in files):
+            if (tried := self.unsearched.cached(file.path, file.stat)) and tried[0] == self.settings:
+                survey.refused[file.path], causes[group] = tried[1], f"{file.path!r} of the same delivery is held"
         by_time: dict[datetime | None, str] = {group.time: cause for group, cause in causes.items() if group.time}
         for group, files in groups.items():
             if cause := causes.get(group) or by_time.get(group.time):
-                survey.waiting |= {file.path: cause for file in files}
+                survey.waiting |= {file.path: cause for file in files if file.path not in survey.refused}
             else:
                 survey.ready[group] = files
         return survey
@@ -122,13 +128,16 @@ class Landing:
             if group in copied and all(after.get(file.path) == file.stat for file in survey.ready[group]):
                 self._enter(group, survey)
             else:
-                survey.waiting |= {file.path: GROWING for file in survey.ready[group] if file.path in after}
+                survey.waiting |= {
+                    file.path: GROWING for file in survey.ready[group] if file.path in after.keys() - survey.refused
+                }
                 unsettled.add(group.marker)
         seen = {group.marker for group in survey.ready} - unsettled
         ledger.markers |= {marker: survey.present[marker].modified for marker in seen if marker}
         if before != (len(ledger.entries), len(ledger.moves), ledger.markers):
             archive.commit(ledger)
         self.checksums.save(survey.present)
+        self.unsearched.save(survey.present)
         return replace(survey, ready={}).finding()
 
     def _checksums(self, path: str, sha256: str | None = None) -> list[str]:
@@ -170,6 +179,10 @@ class Landing:
                 name = file.path.rpartition("/")[2]
                 self.copies |= dict.fromkeys((name, series_of(name)), file.stored)
                 checksums = [sha256, file.content] if sha256 == file.sha256 else self._checksums(file.path, sha256)
+            except Unreadable as error:
+                survey.refused[file.path] = cause = f"{NOT_SEARCHED}: {error}"
+                self.unsearched.note(file.path, file.stat, [self.settings, cause])
+                return False
             except (FileNotFoundError, PermissionError) as error:
                 if isinstance(error, PermissionError):
                     survey.refused[file.path] = error.strerror or "permission denied"

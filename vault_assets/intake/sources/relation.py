@@ -9,7 +9,7 @@ from vault_assets.archive.store import Archive
 from vault_assets.intake.history import FROM, HISTORY_TIME, RECORD_SOURCE, TO, as_history_source, history_file
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.sources.base import Finding
-from vault_assets.intake.sources.table_reads import TableReads, declared_names, enter_read
+from vault_assets.intake.sources.table_reads import TableReads, declared_names, enter_read, strip_fetched
 from vault_assets.model.document import Place
 from vault_assets.model.entities import Source
 from vault_assets.model.errors import hint
@@ -88,4 +88,6 @@ def take_in_history(source: Source, relations: Relations, archive: Archive, ledg
     relations.fetch(source, choose, scratch, is_history=True)
     selected = ", ".join(f"{sql_name(column)} as {sql_name(name)}" for name, column in columns.items())
     marks = {"time": HISTORY_TIME, "is_history": True, "corrects": "history"}
-    enter_read(f"select {selected} from fetched", history_file(source), archive, ledger, scratch, **marks)
+    scratch.db.execute(f"create or replace table fetched as select {selected} from fetched")
+    strip_fetched(archive, history_file(source), scratch)
+    enter_read("from fetched", history_file(source), archive, ledger, scratch, **marks)

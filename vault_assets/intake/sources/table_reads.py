@@ -8,8 +8,11 @@ from typing import Any
 from vault_assets.archive.ledger import Entry, Ledger
 from vault_assets.archive.store import Archive
 from vault_assets.intake.deliveries import Deliveries
+from vault_assets.intake.readers.raw import Unreadable
 from vault_assets.intake.scratch import ScratchDb, parquet
+from vault_assets.intake.sources.base import NOT_SEARCHED
 from vault_assets.model.entities import Column, Source
+from vault_assets.model.errors import VaultError
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.sources import fold_header
 from vault_assets.model.sql import sql_literal, sql_name
@@ -57,6 +60,7 @@ class TableReads:
 
         `is_ordered` says that the rows of one key come in the same order in every read.
         """
+        strip_fetched(self.archive, "read.parquet", self.scratch)
         self.scratch.db.execute(f"create or replace table hashed as {self._hashed()}")
         is_snapshot = self.source.kind == "snapshot"
         if not is_snapshot:
@@ -141,10 +145,21 @@ class TableReads:
             path.unlink()
 
 
+def strip_fetched(archive: Archive, name: str, scratch: ScratchDb) -> None:
+    """Erased people's rows go before a read is compared with those that are archived."""
+    if archive.strip:
+        scratch.save("from fetched", whole := scratch.folder / "whole.parquet")
+        try:
+            if left := archive.strip(whole, name):
+                scratch.db.execute(f"create or replace table fetched as from {parquet([left])}")
+        except Unreadable as error:
+            raise VaultError(f"{NOT_SEARCHED}: {error}") from None
+
+
 def enter_read(query: str, file: str, archive: Archive, ledger: Ledger, scratch: ScratchDb, **fields: Any) -> None:
     """Archive a query's rows as a Parquet file."""
     scratch.save(query, copy := scratch.folder / "read.parquet")
     with copy.open("rb") as content:
-        stored, sha256 = archive.keep(content, file, scratch.folder)
+        stored, sha256 = archive.keep(content, file, scratch.folder, is_searched=True)
     ledger.add(batch=ledger.next_batch(), file=file, sha256=sha256, size=copy.stat().st_size, stored=stored, **fields)
     archive.commit(ledger)

@@ -22,6 +22,8 @@ def settle(scratch: ScratchDb, fields: Fields, columns: Iterable[Column]) -> Rea
             readings[column] = ambiguity.readings[:1]
         elif reading := reading_set_by(fields.format, column.type):
             readings[column] = (reading,)
+        elif set(earlier := fields.raw.settled.get(column.name, ())) & set(ambiguity.readings):
+            readings[column] = tuple(earlier)
         else:
             unsettled[column] = ambiguity
     evidence = {column: _evidence(scratch, fields, column, ambiguity) for column, ambiguity in unsettled.items()}

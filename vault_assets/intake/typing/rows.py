@@ -8,7 +8,7 @@ from vault_assets.intake.readers.raw import RawFile, Unreadable, is_fault_of_fil
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.typing.ambiguity import Readings, settle
 from vault_assets.intake.typing.fields import Fields
-from vault_assets.intake.typing.totals import reject_total_row
+from vault_assets.intake.typing.totals import TOTAL_ROW, reject_total_row
 from vault_assets.intake.typing.values import NUMBERS, ambiguity_of, read_any, read_plain
 from vault_assets.model.entities import Column, Source, sql_type
 from vault_assets.model.expressions import columns_used
@@ -109,7 +109,8 @@ class TypedRows:
         selected += [f"{joined_key(source.key)} as _key"] if len(source.key) > 1 else []
         selected += [f"_keeps_{self.number[column]}" for column in source.compared if source.spec.keep_when]
         return f"""
-            select {", ".join(selected)}, _ldts, _is_deleted, _is_truncation, _fault is not null as _is_ragged,
+            select {", ".join(selected)}, _ldts, _is_deleted, _is_truncation,
+                coalesce(_fault <> '{TOTAL_ROW}', false) as _is_ragged,
                 coalesce({" or ".join(misfits) or "false"}, false) as _has_misfit,
                 coalesce({" or ".join(markers) or "false"}, false) as _has_marker,
                 _is_passed_over, case when not _is_passed_over then _reason end as _reason

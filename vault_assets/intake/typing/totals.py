@@ -7,6 +7,7 @@ from vault_assets.intake.typing.values import NUMBERS, ambiguity_of
 from vault_assets.model.entities import Source
 from vault_assets.model.sql import sql_name
 
+TOTAL_ROW = "the row is the total of those above it"
 _LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal", re.IGNORECASE)
 
 
@@ -24,6 +25,5 @@ def reject_total_row(scratch: ScratchDb, source: Source, table: str) -> None:
         signed = f"sum(case when rowid = {last} then -{{0}} else {{0}} end)"
         adds_up = " or ".join(f"abs({signed}) < 1e-9 * sum(abs({{0}}))".format(number) for number in numbers)
         scratch.db.execute(
-            f"update {table} set _reason = 'the row is the total of those above it' "
-            f"where rowid = {last} and (select {adds_up} from {table})"
+            f"update {table} set _reason = '{TOTAL_ROW}' where rowid = {last} and (select {adds_up} from {table})"
         )

@@ -24,7 +24,8 @@
   {%- set states = vault_states(logs, present | reject('in', ('seen', 'read')) | list) -%}
   {%- set own = states.get('own') -%}
   {%- set keeps_columns = exists and own and own.shape == t.shape -%}
-  {%- set is_new = not keeps_columns or should_full_refresh() or not t.is_view and vault_has_other_rows(own) -%}
+  {%- set is_new = not keeps_columns or should_full_refresh()
+        or not t.is_view and (model.name in (vault_run() or {}).get('anew', []) or vault_has_other_rows(own)) -%}
   {%- set load = {
     'is_new': is_new,
     'is_whole': is_new or own.definition != t.definition,

@@ -11,6 +11,16 @@ select
     _closes_day and {{ vault_closes(period, '_day_after') }} as is_end_of_{{ period }}
   {%- endfor %}
 from (select *, {{ vault_add('day', 1, '_date') }} as _day_after from snapshots) as days
+{%- if vault_known_at() and not t.every %}
+where _at <= {{ vault_known_at() }}
+{%- endif %}
+{%- endmacro %}
+
+
+{# In a replay, the time at which every calendar ends. #}
+{% macro vault_known_at() -%}
+  {%- set time = (vault_run() or {}).get('known_at') -%}
+  {{ return(time and vault_time(time)) }}
 {%- endmacro %}
 
 
@@ -45,13 +55,16 @@ from (select *, {{ vault_add('day', 1, '_date') }} as _day_after from snapshots)
 {# Hours are counted in UTC, so that a day has 23 or 25 when the clocks change; longer periods in local time. #}
 {% macro vault_periods(t) -%}
   {%- set is_hourly = t.every == 'hour' -%}
-  {%- set now = vault_time(run_started_at.strftime('%Y-%m-%d %H:%M:%S')) -%}
+  {%- set now = vault_known_at() or vault_time(run_started_at.strftime('%Y-%m-%d %H:%M:%S')) -%}
   {%- if is_hourly -%}
     {%- set first = vault_first_pass(vault_time(t.start), t.zone) -%}
     {%- set last = vault_add('second', -1, vault_first_pass(vault_add('day', 1, vault_time(t.end)), t.zone)) if t.end else now -%}
   {%- else -%}
     {%- set first %}date_trunc('{{ t.every }}', {{ vault_time(t.start) }}){% endset -%}
     {%- set last = vault_time(t.end) if t.end else vault_from_utc(now, t.zone) -%}
+  {%- endif -%}
+  {%- if t.end and vault_known_at() -%}
+    {%- set last %}least({{ last }}, {{ now if is_hourly else vault_from_utc(now, t.zone) }}){% endset -%}
   {%- endif -%}
   {%- set shortest = {'hour': 1, 'day': 24, 'week': 7 * 24, 'month': 28 * 24}[t.every] * 3600 -%}
 bounds as (

@@ -1,0 +1,56 @@
+"""Recognise a tool's envelope, and show the rows inside it."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from vault_assets.intake.readers.raw import RawFile
+from vault_assets.intake.scratch import ScratchDb
+from vault_assets.model.feeds import DEBEZIUM_MARKER, DEBEZIUM_SCHEMA
+from vault_assets.model.sources import fold_header
+
+_OWN_FIELD = {
+    "debezium": r"(?i)(?:payload\.)?after\.([^.]+)",
+    "airbyte": r"(?i)(?:_airbyte_data\.)?((?!_airbyte_|_ab_).+)",
+    "dms": r"(?i)((?!(?:op|dms_timestamp)$).+)",
+}
+
+
+def feed_of(raw: RawFile) -> str | None:
+    headers = {fold_header(header).removeprefix("payload.") for header in raw.headers}
+    if "op" in headers and any(header.startswith(("after.", "before.")) for header in headers):
+        return "debezium"
+    return "airbyte" if headers & {"_airbyte_extracted_at", "_airbyte_emitted_at"} else None
+
+
+def own_rows(scratch: ScratchDb, raw: RawFile, feed: str) -> RawFile:
+    """The rows that are no deletions, with the table's own headers. The envelope's become blank."""
+    fields = {fold_header(header).rpartition(".")[2]: f"f{index}" for index, header in enumerate(raw.headers)}
+    headers = [found[1] if (found := re.fullmatch(_OWN_FIELD[feed], header)) else "" for header in raw.headers]
+    rows = raw.sql
+    if feed == "debezium":
+        operation = next(f"f{index}" for index, each in enumerate(raw.headers) if each.lower() in ("op", "payload.op"))
+        rows = f"select nullif(columns('^f\\d+$'), '{DEBEZIUM_MARKER}'), _fault from ({rows}) where {operation} in ('c', 'r', 'u')"
+    elif deleted_at := fields.get("_ab_cdc_deleted_at"):
+        rows = f"from ({rows}) where {deleted_at} is null"
+    elif feed == "dms" and raw.headers[0] == "column_1":
+        skipped = 0
+        for form in ("I", r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}"):
+            skipped += bool(scratch.row(f"select bool_and(regexp_full_match(f{skipped}, '{form}')) from ({rows})")[0])
+        headers = [""] * skipped + headers[: len(headers) - skipped]
+    return replace(raw, headers=headers, sql=rows, numbered=None, usual_point=True)
+
+
+def types_in_schema(scratch: ScratchDb, raw: RawFile) -> dict[str, str]:
+    """By folded header: the types that Debezium encodes, and that the values therefore do not show."""
+    types, headers = {}, list(map(fold_header, raw.headers))
+    with suppress(ValueError, KeyError, TypeError, StopIteration):
+        [schema] = scratch.row(f"select any_value(f{headers.index(DEBEZIUM_SCHEMA)}) from ({raw.sql})")
+        for field in next(part["fields"] for part in json.loads(schema) if part["field"] == "after"):
+            name = (field.get("name") or "").rpartition(".")[2]
+            if name == "Decimal":
+                types[fold_header(field["field"])] = f"decimal(38,{int(field['parameters']['scale'])})"
+            elif name.endswith(("Date", "Timestamp")):
+                types[fold_header(field["field"])] = "date" if name == "Date" else "timestamp"
+    return types
