@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from urllib.parse import urlsplit
 
 import pytest
@@ -57,3 +58,18 @@ def warehouse_server(request):
 def folder(tmp_path_factory):
     """One folder for a module whose cases share a vault: a dbt start costs seconds."""
     return tmp_path_factory.mktemp("vault")
+
+
+@pytest.fixture
+def same_state(tmp_path_factory):
+    """Lets a test change a module's vault, and puts the vault back afterwards."""
+    saved = {}
+
+    def lend(vault):
+        saved[vault.folder] = shutil.copytree(vault.folder, tmp_path_factory.mktemp("saved") / "vault")
+        return vault
+
+    yield lend
+    for folder, copy in saved.items():
+        shutil.rmtree(folder)
+        copy.rename(folder)

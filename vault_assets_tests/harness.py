@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -21,6 +22,7 @@ from vault_assets import build_definitions
 from vault_assets.codegen.scaffold import scaffold
 from vault_assets.engines import ask_dbt_for_target, engine_for
 from vault_assets.intake.decisions import Decisions
+from vault_assets.intake.erasure.command import Eraser
 from vault_assets.model.load import load_vault
 from vault_assets.model.tables import Catalogue
 
@@ -91,6 +93,10 @@ class Sandbox:
         if model:
             self.model(model)
 
+    @property
+    def schema(self):
+        return self.environment.get("VAULT_SCHEMA") or self.environment.get("TRINO_SCHEMA") or "main"
+
     def active(self):
         return patch.dict(os.environ, self.environment)
 
@@ -151,6 +157,16 @@ class Sandbox:
             return getattr(Decisions(self.project, load_vault(self.project.model_file), print), action)(
                 *arguments, **options
             )
+
+    def erase(self, hub, *keys):
+        with self.active():
+            model = load_vault(self.project.model_file)
+            return Eraser(self.project, model, model.hubs[hub], keys, print).run(is_confirmed=True, waiting=print)
+
+    def forget_all_but_the_archive(self):
+        for path in (self.root / "landing", *self.project.data.iterdir()):
+            if path.name != "archive":
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     @contextmanager
     def connection(self):

@@ -5,11 +5,14 @@ Every state is found by replaying all history up to an instant. Rows are dicts; 
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 
-from vault_assets_tests.harness import BEGINNING, GHOST, md5
+from vault_assets_tests.harness import BEGINNING, END, GHOST, md5
 
 REJECTED = object()
 """Stands for a value that does not fit its type."""
+KEPT = "same"
+"""Stands for the key's previous value."""
 
 
 def hashed(values):
@@ -48,18 +51,23 @@ class Source:
         seen, known = [], {}
         for delivered, rows in sorted(self.deliveries.items()):
             good = [row for row in rows if REJECTED not in row.values()]
-            seen += [(row[self.time] if self.time else delivered, row, row.get("op") == "D") for row in good]
+            for row in (row for row in good if row.get("region") != "test"):
+                ldts = row[self.time] if self.time else delivered
+                seen.append((ldts, row, row.get("op") == "D"))
+                if row.get("old") not in (None, row[self.key[0]]):
+                    seen.append((ldts, row | {self.key[0]: row["old"]}, True))
             if self.kind == "snapshot":
                 present = {self.key_of(row): row for row in rows}
                 seen += [(delivered, row, True) for key, row in known.items() if key not in present]
                 known |= present
-        return sorted(seen, key=lambda observation: observation[0])
+        return sorted(seen, key=lambda observation: (observation[0], observation[1].get("position") or 0))
 
     def changes(self):
         state, changes = {}, []
         for ldts, row, is_deletion in self.observations():
             key = self.key_of(row)
             values = {column: row[column] for column in self.key + self.compared}
+            values |= {column: state.get(key, {}).get(column) for column, value in values.items() if value == KEPT}
             if is_deletion:
                 if key in state:
                     changes.append(state.pop(key) | {"change": "delete", "ldts": ldts})
@@ -132,6 +140,27 @@ def pit(parents, satellites, snapshots, mandatory=(), strategy=all, before_first
             states = [in_force(satellite, key, sdts) for satellite in own]
             pointers = [(key, state[0]) if state else (GHOST, BEGINNING) for state in states]
             rows.append((key, sdts, *(value for pointer in pointers for value in pointer)))
+    return rows
+
+
+def dimension(satellites, widths):
+    """Rows of (hash key, valid_from, valid_to, is_current, then each satellite's values)."""
+    rows = []
+    for key in {row[0] for satellite in satellites for row in satellite}:
+        own, versions = (
+            [sorted(row[1:] for row in satellite if row[0] == key) for satellite in satellites],
+            [(None, None)],
+        )
+        for instant in sorted({row[0] for satellite in own for row in satellite}):
+            latest = [
+                [(None, True, *[None] * width), *(row for row in satellite if row[0] <= instant)][-1]
+                for satellite, width in zip(own, widths, strict=True)
+            ]
+            state = None if all(row[1] for row in latest) else [value for row in latest for value in row[2:]]
+            if state != versions[-1][1]:
+                versions.append((instant, state))
+        for (since, state), (until, _) in pairwise([*versions, (END, None)]):
+            rows += [] if state is None else [(key, since, until, until == END, *state)]
     return rows
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from uuid import UUID
 
 import pytest
 
@@ -28,7 +29,9 @@ def test_each_model_is_valid(tmp_path, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if not re.search("model:|url_env", model)])
+@pytest.mark.parametrize(
+    "name", [name for name, model in MODELS.items() if not re.search("model:|dbt_source:|url_env", model)]
+)
 def test_each_model_builds_before_any_file_has_come(tmp_path, name):
     assert Sandbox(tmp_path, MODELS[name]).run().written >= {"deliveries"}
 
@@ -38,9 +41,17 @@ def test_the_reference_names_every_key():
     assert keys - set(re.findall(r"\w+", PAGES["vault-yml.md"].read_text())) == set()
 
 
-def test_the_hash_vectors():
-    vectors = [line.split()[-2:] for line in blocks("tables.md", "text")[0].splitlines()[1:]]
-    assert [md5(text).hex for text, _ in vectors] == [digest for _, digest in vectors] != []
+@pytest.mark.conformance
+def test_the_hash_vectors(tmp_path):
+    lines = blocks("tables.md", "text")[0].splitlines()[1:]
+    vectors = [line.split()[-2:] for line in lines]
+    parts = [line[:18].strip().replace("NULL", "").replace("'", "").split(", ") for line in lines]
+    source = "{kind: events, key: [n], columns: {n: integer, a: text, b: text}, hubs: {one: [a], two: [a, b]}}"
+    vault = Sandbox(tmp_path, f"sources: {{s: {source}}}\nhubs: {{one: {{key: a}}, two: {{key: [a, b]}}}}")
+    vault.drop("s/a.csv", "n,a,b\n" + "".join(f"{n},{each[0]},{''.join(each[1:])}\n" for n, each in enumerate(parts)))
+    vault.run(["source/s", "stg_s_changes"])
+    keys = vault.column("select case when b is null then hk_one else hk_two end from stg_s_changes order by n")
+    assert keys == [md5(text) for text, _ in vectors] == [UUID(digest) for _, digest in vectors]
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -51,12 +62,33 @@ def test_the_links_lead_somewhere(page):
         assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', '.')}$", target.read_text()), anchor
 
 
+def follow(page, folder):
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-ec", "".join(blocks(page, "sh"))], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.mark.slow
+def test_the_tutorial_for_dbt_projects(tmp_path):
+    output = follow("tutorial-dbt.md", tmp_path).stdout
+    assert "key: [customer_id] # it has a `unique` test" in output
+    assert "[buyer]} # it has a `relationships` test" in output
+    assert re.findall(r"(Ada|Ben|Cleo) +(\w+) +(True|False)", output) == [
+        ("Ada", "Leeds", "False"),
+        ("Ada", "Hull", "True"),
+        ("Ben", "York", "False"),
+        ("Ben", "Ely", "True"),
+        ("Cleo", "Bath", "False"),
+    ]
+    assert re.search(r"10 +Hull\n.*11 +York\n", output)
+
+
 @pytest.mark.slow
 def test_the_tutorial(tmp_path):
-    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
-    script = "".join(blocks("tutorial.md", "sh"))
-    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    done = follow("tutorial.md", tmp_path)
     assert "city 'Leeds' -> 'Hull'" in done.stdout
     assert re.search(r"Ben Okafor +Ely", done.stdout)
     assert re.search(r"Hull +52.5\n.*York +18.0\n$", done.stdout)

@@ -110,8 +110,8 @@ class Postgres(Engine):
                 with profile_of(self.project) as profile:
                     handle = stack.enter_context(dbt_connection(profile.credentials))
                 handle.autocommit = True
-                for type, reader in _READERS.items():
-                    psycopg2.extensions.register_type(psycopg2.extensions.new_type((type,), "vault", reader), handle)
+                for type_id, reader in _READERS.items():
+                    psycopg2.extensions.register_type(psycopg2.extensions.new_type((type_id,), "vault", reader), handle)
                 connection = PostgresConnection(handle)
                 connection.rows(f"""
                     set search_path = {sql_name(self.target.schema_name)}, public; set timezone = 'UTC';

@@ -31,7 +31,8 @@ def own_rows(scratch: ScratchDb, raw: RawFile, feed: str) -> RawFile:
     rows = raw.sql
     if feed == "debezium":
         operation = next(f"f{index}" for index, each in enumerate(raw.headers) if each.lower() in ("op", "payload.op"))
-        rows = f"select nullif(columns('^f\\d+$'), '{DEBEZIUM_MARKER}'), _fault from ({rows}) where {operation} in ('c', 'r', 'u')"
+        values = f"nullif(columns('^f\\d+$'), '{DEBEZIUM_MARKER}')"
+        rows = f"select {values}, _fault from ({rows}) where {operation} in ('c', 'r', 'u')"
     elif deleted_at := fields.get("_ab_cdc_deleted_at"):
         rows = f"from ({rows}) where {deleted_at} is null"
     elif feed == "dms" and raw.headers[0] == "column_1":

@@ -15,11 +15,16 @@ HEADER = "customer_id,name,city,born,Credit limit\n"
 
 
 @pytest.fixture(scope="module")
-def vault(folder):
+def loaded(folder):
     vault = Sandbox(folder, example=True)
     vault.edit("start: 2026-01-05", "start: 2026-01-05\n    end: 2026-01-31")
     vault.run()
     return vault
+
+
+@pytest.fixture
+def vault(loaded, same_state):
+    return same_state(loaded)
 
 
 def said(vault, *arguments, code=0):

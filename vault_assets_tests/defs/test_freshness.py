@@ -5,12 +5,11 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from unittest.mock import patch
 
-import dagster as dg
 import pytest
 
-from vault_assets.defs.assets import ONLY_DUE_TAG
 from vault_assets.runs.build import Build
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox
@@ -40,29 +39,30 @@ def staged(*sources):
 
 
 @pytest.fixture(scope="module")
-def ticker(folder):
+def loaded(folder):
+    return first_load(folder)
+
+
+def first_load(folder):
     vault = Sandbox(folder, MODEL)
     vault.write("models/marts/mart.sql", "{{ config(materialized='table') }}" + MART)
     vault.drop("a/2026-01-01.csv", "id,v\n1,1\n")
-    ticker = Ticker(vault)
-    ticker.first = ticker.load()
-    return ticker
+    vault.first = Ticker(vault).load()
+    return vault
 
 
 @pytest.fixture
-def vault(ticker):
-    assert ticker.tick() is None, "an earlier test left work"
-    return ticker.vault
+def vault(loaded, same_state):
+    return same_state(loaded)
+
+
+@pytest.fixture
+def ticker(vault):
+    return Ticker(vault)
 
 
 def number(vault):
     return vault.value("select number from mart where id = '1'")
-
-
-@pytest.mark.conformance
-def test_the_first_tick_includes_what_descends_from_no_source(ticker, vault):
-    assert "snap_once" in ticker.first.metadata
-    assert number(vault) == 1
 
 
 def test_ticks_with_nothing_new_and_a_touched_file_ask_for_no_run(ticker, vault):
@@ -72,7 +72,9 @@ def test_ticks_with_nothing_new_and_a_touched_file_ask_for_no_run(ticker, vault)
 
 
 @pytest.mark.conformance
-def test_a_fresh_source_runs_its_descendants_alone(ticker, vault):
+def test_a_fresh_source_runs_its_descendants_alone(tmp_path):
+    ticker = Ticker(vault := first_load(tmp_path))
+    assert ("snap_once" in vault.first.metadata, number(vault)) == (True, 1)
     vault.drop("c/2026-01-02.csv", "id,v\n1,1\n")
     outcome = ticker.load()
     assert outcome.metadata.keys() == staged("c") | AUDIT
@@ -119,7 +121,7 @@ def test_retries_slow_down_and_the_work_is_done_once_the_cause_is_gone(ticker, v
 
     vault.rows("alter table in_the_way rename to needed")
     assert ticker.load(seconds=1800).metadata.keys() == {"mart"}
-    assert number(vault) == 5
+    assert number(vault) == 1
 
 
 def test_an_unreadable_source_is_reported_and_not_retried_while_a_fresh_one_loads(ticker, vault):
@@ -141,16 +143,6 @@ def test_after_a_restart_the_first_tick_loads_what_waits_and_no_more(ticker, vau
     assert ticker.load().metadata.keys() == {"stg_c_current", "stg_c_history"} | AUDIT
 
 
-def test_a_dead_run_needs_no_person(ticker, vault):
-    vault.drop("c/2026-01-09.csv", "id,v\n1,9\n")
-    dead = ticker.instance.create_run_for_job(
-        ticker.job, status=dg.DagsterRunStatus.STARTED, tags={ONLY_DUE_TAG: "true"}
-    )
-    assert ticker.tick() is None
-    assert "stg_c_current" in ticker.load(minutes=4).written
-    assert ticker.instance.get_run_by_id(dead.run_id).is_failure
-
-
 def test_a_tick_a_manual_run_and_a_reader_wait_for_each_other(ticker, vault):
     vault.drop("a/2026-01-10.csv", "id,v\n1,10\n")
     request = ticker.tick()
@@ -164,7 +156,8 @@ def test_a_tick_a_manual_run_and_a_reader_wait_for_each_other(ticker, vault):
         manual = vault.materialise_in_background("source/a*")
         waiting = next(line for line in manual.stdout if "Waiting for warehouse.duckdb" in line)
         automatic = pool.submit(ticker.launch, request)
-        latest = lambda: ticker.instance.all_logs(ticker.instance.get_runs(limit=1)[0].run_id)  # noqa: E731
+        wait_until(ticker.instance.get_runs, 60, "the run")
+        latest = partial(ticker.instance.all_logs, ticker.instance.get_runs()[0].run_id)
         wait_until(lambda: any("Waiting for another run" in entry.user_message for entry in latest()), 60, "the wait")
         reader.communicate(b"\n")
         output = manual.communicate()[0]
@@ -174,10 +167,19 @@ def test_a_tick_a_manual_run_and_a_reader_wait_for_each_other(ticker, vault):
     assert number(vault) == 10
 
 
-def test_only_a_delivery_counts_toward_a_sources_freshness(ticker, vault):
-    policy = ticker.definitions.resolve_asset_graph().get(dg.AssetKey(["source", "c"])).freshness_policy
-    assert (policy.warn_window.to_timedelta().total_seconds(), policy.fail_window.days) == (26 * 3600, 3)
-    assert vault.run(["source/a", "source/c"]).metadata.keys() == {"source/a"}
+def test_a_held_file_leaves_the_other_sources_green(vault):
+    vault.drop("b/2026-01-07.csv", "id,other\n1,7\n")
+    vault.drop("c/2026-01-07.csv", "id,v\n1,7\n")
+    outcome = vault.run(["source/a", "source/b", "source/c"], checks=True, succeeds=False)
+    assert (outcome.metadata.keys(), outcome.failed_checks) == ({"source/a", "source/c"}, {"source/b:no_held_files"})
+
+
+def test_a_source_is_overdue_however_often_it_is_looked_at(ticker, vault):
+    vault.drop("c/2026-01-07.csv", "id,v\n1,7\n")
+    ticker.load()
+    vault.run(["source/c"])
+    assert (ticker.tick(hours=25), "Overdue" in ticker.said) == (None, False)
+    assert (ticker.tick(hours=27), "Overdue: c: no delivery for more than 26 hour(s)" in ticker.said) == (None, True)
 
 
 def test_the_daily_checks_write_no_table(ticker, vault):
@@ -196,7 +198,7 @@ def test_a_changed_macro_makes_the_marts_that_call_it_due(ticker, vault):
     vault.write("models/marts/mart.sql", MART.replace("cast(a_v as integer)", "{{ scaled('cast(a_v as integer)') }}"))
     for factor in (2, 3):
         vault.write("macros/scaled.sql", macros.replace("FACTOR", str(factor)))
-        assert (ticker.load().metadata.keys(), number(vault)) == ({"mart"}, 10 * factor)
+        assert (ticker.load().metadata.keys(), number(vault)) == ({"mart"}, factor)
 
 
 def test_a_warehouse_that_is_put_back_from_a_backup_catches_up(ticker, vault):

@@ -169,7 +169,7 @@ def test_a_locked_table_times_out(tmp_path, crm, monkeypatch):
     inbox = inbox_of(tmp_path, "snapshot")
     with crm.engine.begin() as loader:
         loader.exec_driver_sql("lock table customers" + (" write" if crm.url.startswith("mysql") else ""))
-        with pytest.raises(VaultError, match="(?i)timeout"):
+        with pytest.raises(VaultError, match="timeout"):
             inbox.look()
 
 

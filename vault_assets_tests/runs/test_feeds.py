@@ -32,7 +32,8 @@ sources:
   ordered:
     {{kind: changes, key: [id], time: at, sequence: [lsn], {OP},
       columns: {{id: integer, name: text, at: timestamp, lsn: integer, op: text}}}}
-  partial: {{kind: changes, key: [id], keep_when: {{values: [same], missing: true}}, columns: {{id: integer, name: text, n: integer}}}}
+  partial: {{kind: changes, key: [id], keep_when: {{values: [same], missing: true}},
+            columns: {{id: integer, name: text, n: integer}}}}
   renamed: {{kind: changes, key: [id], previous_key: [old], columns: {{id: integer, old: integer, name: text}}}}
   unwrapped:
     kind: changes
@@ -104,7 +105,8 @@ FILES = {
     ),
     "airbyte/2026_01_06_1767693600000_0.jsonl": lines(airbyte(1, "a", 0), airbyte(2, "b", 0)),
     "airbyte/2026_01_06_1767697200000_0.jsonl": lines(airbyte(1, "A", 1), airbyte(2, None, 2, "2026-01-05T12:00:00Z")),
-    "airbyte/2026_01_06_1767700800000_0.csv": "_airbyte_raw_id,_airbyte_extracted_at,id,name,born,price\nx,1767700800000,3,flat,,\n",
+    "airbyte/2026_01_06_1767700800000_0.csv": "_airbyte_raw_id,_airbyte_extracted_at,id,name,born,price\n"
+    "x,1767700800000,3,flat,,\n",
     "dms/LOAD00000001.csv": "1,a,2026-01-05,1.234e1\n2,b,,\n",
     "dms/20260105-110000123.csv": "U,1,A,2026-01-05,12.34\nI,3,c,,\n",
     "dms/2026/01/05/20260105-120000000.csv": "D,2,,,\n",

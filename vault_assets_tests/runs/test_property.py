@@ -10,16 +10,19 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
+from datetime import UTC, datetime
 
+import duckdb
 import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from vault_assets.model.load import load_vault
 from vault_assets.model.tables import Catalogue
+from vault_assets.runs.replay import replay
 from vault_assets_tests import reference
 from vault_assets_tests.harness import GHOST, Sandbox, day, end_of, on_trino
-from vault_assets_tests.reference import REJECTED, Source, hash_key
+from vault_assets_tests.reference import KEPT, REJECTED, Source, hash_key
 
 MODEL = """
 sources:
@@ -47,6 +50,19 @@ sources:
     key: [visit]
     columns: {visit: text, id: text, name: text}
     hubs: {person: [id]}
+  edits:
+    kind: changes
+    key: [id]
+    time: at
+    sequence: [position]
+    previous_key: [old]
+    deleted_when: {column: op, not_null: true}
+    keep_when: {values: [same]}
+    where: "region <> 'test'"
+    columns:
+      {id: text, name: text, score: integer, old: text, position: integer, op: text,
+       at: {type: timestamp, epoch: s}, region: {type: text, store: false}}
+    hubs: {person: [id]}
 hubs: {person: {key: [id]}, team: {key: [team]}, order: {key: [shop, number]}}
 links:
   member: {between: [person, team], sources: [people, orders], effectivity: true}
@@ -61,6 +77,10 @@ satellites:
   sale: {parent: sale, source: orders, columns: [score], driving_key: [order]}
   leader: {parent: member, source: people, columns: [], driving_key: [team]}
   visit: {parent: person, source: visits, columns: [name]}
+  edit: {parent: person, source: edits, columns: all}
+dimensions:
+  person: {parent: person, satellites: [name, last_order, edit]}
+  sale: {parent: sale, satellites: [sale]}
 snapshots:
   daily: {every: day, start: 2026-01-02, end: 2026-01-03, keep: {daily: 6 days, weekly: forever}}
 pits:
@@ -77,9 +97,22 @@ SOURCES = [
     Source("homes", "snapshot", ("id", "place"), ("score",)),
     Source("orders", "changes", ("shop", "number"), ("id", "team", "score"), time="at"),
     Source("visits", "events", ("visit",), ("id", "name")),
+    Source("edits", "changes", ("id",), ("name", "score"), time="at"),
 ]
 PERSON, TEAM, ORDER = ("id",), ("team",), ("shop", "number")
 GROUPS, DAYS = 12, 9
+OF_PEOPLE = (
+    "hub_person",
+    "sat_name",
+    "sat_homes",
+    "sat_last_order",
+    "sat_baskets",
+    "sat_visit",
+    "sat_edit",
+    "pit_plain",
+    "dim_person",
+)
+"""An erasure removes one person's rows from these, and changes no others."""
 
 
 def random_rows(source, number, rng):
@@ -104,6 +137,16 @@ def random_rows(source, number, rng):
                 is_deletion = rng.random() < 0.25
                 row |= {"team": rng.choice(teams), "score": None if is_deletion else rng.choice(scores)}
                 rows.append(row | {"at": at, "op": "D" if is_deletion else "U"})
+        elif source.name == "edits":
+            for _ in range(rng.randint(0, 3)):
+                row = {
+                    "id": rng.choice(people),
+                    "name": rng.choice(["a", "b", KEPT]),
+                    "score": rng.choice([1, None, KEPT]),
+                }
+                row |= {"old": rng.choice([None] * 8 + people), "position": rng.choice([None, 1, 2, 10])}
+                row |= {"op": rng.choice([None] * 5 + ["D"]), "region": rng.choice(["north"] * 5 + ["test"])}
+                rows.append(row | {"at": day(rng.randint(max(number - 2, 1), number))})
         else:
             for _ in range(rng.randint(0, 2)):
                 rows.append(
@@ -116,12 +159,14 @@ def as_csv(rows):
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
-    writer.writerows({name: "?" if value is REJECTED else value for name, value in row.items()} for row in rows)
+    for row in rows:
+        epoch = {"at": int(row["at"].replace(tzinfo=UTC).timestamp())} if "region" in row else {}
+        writer.writerow({name: "?" if value is REJECTED else value for name, value in row.items()} | epoch)
     return text.getvalue().encode()
 
 
 def expected_tables(sources, last_day):
-    people, homes, orders, visits = sources
+    people, homes, orders, visits, edits = sources
     snapshots = [end_of(n) for n in range(2, last_day + 1) if n > last_day - 6 or day(n).weekday() == 6]
     hubs = {
         "person": reference.first_seen([(source, PERSON) for source in sources]),
@@ -140,6 +185,7 @@ def expected_tables(sources, last_day):
         "sale": reference.satellite(orders, [ORDER, PERSON, TEAM], ("score",), driving=ORDER),
         "leader": reference.satellite(people, [PERSON, TEAM], (), driving=TEAM),
         "visit": reference.satellite(visits, [PERSON], ("name",)),
+        "edit": reference.satellite(edits, [PERSON], ("name", "score")),
         "member_people_effectivity": reference.satellite(people, [PERSON, TEAM], ()),
         "member_orders_effectivity": reference.satellite(orders, [PERSON, TEAM], ()),
     }
@@ -165,6 +211,8 @@ def expected_tables(sources, last_day):
             (key, *(each or GHOST for each in keys(values, *roles)), ldts, rsrc)
             for key, (ldts, rsrc, values) in link.items()
         ]
+    tables["dim_person"] = reference.dimension([sats[name] for name in ("name", "last_order", "edit")], [2, 1, 2])
+    tables["dim_sale"] = reference.dimension([sats["sale"]], [1])
     tables["pit_plain"] = pit(hubs["person"], "name", "homes", "last_order", "visit")
     tables["pit_strict"] = pit(hubs["person"], "visit", "name", "homes", mandatory=(1, 2))
     tables["pit_either"] = pit(hubs["person"], "homes", "last_order", mandatory=(0, 1), strategy=any)
@@ -180,11 +228,17 @@ def query(table):
     """The columns that the reference has, without the ghost where it has none."""
     columns = [column.name for column in table.columns]
     if table.layer == "staging":
-        columns = [name for name in columns if name not in ("at", "op", "rsrc") and not name.startswith(("_", "hk_"))]
+        columns = [
+            name
+            for name in columns
+            if name not in ("at", "op", "old", "position", "rsrc") and not name.startswith(("_", "hk_"))
+        ]
     elif table.kind == "satellite":
         columns = [name for name in columns if name not in ("rsrc", "hashdiff")]
     elif table.kind == "pit":
         columns = columns[1:]
+    elif table.kind == "dimension":
+        columns = [columns[1], *columns[columns.index("valid_from") :]]
     elif table.kind == "bridge":
         columns = ["sdts", "hk_sale", "hk_via_member"]
     condition = "rsrc <> 'SYSTEM'" if table.kind in ("hub", "link", "satellite") else "true"
@@ -218,7 +272,7 @@ def test_the_vault_is_a_function_of_the_accepted_deliveries(tmp_path_factory, rn
     sources = {source.name: replace(source, deliveries={}) for source in SOURCES}
     tables = [table for table in Catalogue(load_vault(vault.project.model_file)) if table.layer != "audit"]
     stored = [table.name for table in tables if table.kind not in ("history", "wide")]
-    contents, last_day = {}, 3
+    contents, last_day, known = {}, 3, {}
     arrivals = plan_arrivals(rng, runs=2 if on_trino() else 6)
 
     for run, files in enumerate(arrivals):
@@ -246,9 +300,40 @@ def test_the_vault_is_a_function_of_the_accepted_deliveries(tmp_path_factory, rn
                 day(n): versions[-1] for (of, n), versions in contents.items() if of == name and versions
             }
         expected = expected_tables(list(sources.values()), last_day)
-        for table in tables:
-            if table.name in expected:
-                actual, wanted = Counter(vault.rows(query(table))), Counter(expected[table.name])
-                assert (actual - wanted, wanted - actual) == ({}, {}), f"{table.name} after run {run}"
+        assert_same(vault.rows, tables, expected, f"after run {run}")
+        known[datetime.now(UTC)] = [replace(source) for source in sources.values()]
     assert len(expected) == len(stored) - 1
     assert all(expected.values())
+    if on_trino():
+        return
+
+    erased = rng.choice([row[0] for row in expected["stg_people_changes"]])
+    others = {name: Counter(vault.rows(query(table))) for table in tables if (name := table.name) in OF_PEOPLE}
+    vault.erase("person", [erased])
+    vault.run()
+    for table in (table for table in tables if table.name in OF_PEOPLE):
+        wanted = Counter({row: count for row, count in others[table.name].items() if row[0] != md5_of(erased)})
+        assert Counter(vault.rows(query(table))) == wanted, f"{table.name} after the erasure"
+
+    with vault.active():
+        replay(
+            vault.project,
+            load_vault(vault.project.model_file),
+            time := rng.choice(list(known)),
+            vault.folder / "past.duckdb",
+            print,
+        )
+    with duckdb.connect(vault.folder / "past.duckdb") as past:
+        expected = expected_tables(known[time], last_day)
+        expected = {name: [row for row in expected[name] if row[0] != md5_of(erased)] for name in OF_PEOPLE}
+        assert_same(lambda sql: past.sql(sql).fetchall(), tables, expected, "in the replay")
+
+
+def md5_of(person):
+    return hash_key({"id": person}, PERSON)
+
+
+def assert_same(rows, tables, expected, when):
+    for table in (table for table in tables if table.name in expected):
+        actual, wanted = Counter(rows(query(table))), Counter(expected[table.name])
+        assert (actual - wanted, wanted - actual) == ({}, {}), f"{table.name} {when}"

@@ -159,13 +159,9 @@ class Stripping:
             hashes.append(f"case when {hash} in (from erased) then {hash} end")
             if set(role.columns) <= set(self.source.key):
                 own.append(f"{hash} in (from erased)")
-                before += (
-                    [
-                        f"{salted(self.salt, role.hub.name, key_text(role.parts, ignore_case, previous))} in (from erased)"
-                    ]
-                    if previous
-                    else []
-                )
+                if previous:
+                    earlier = salted(self.salt, role.hub.name, key_text(role.parts, ignore_case, previous))
+                    before.append(f"{earlier} in (from erased)")
             if len(role.columns) == 1:  # the fields of a ragged row may have slipped
                 text = key_text(role.parts, ignore_case, {role.columns[0]: Column("cell", "text")})
                 cells.append(f"{salted(self.salt, role.hub.name, text)} in (from erased)")
