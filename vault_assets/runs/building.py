@@ -112,7 +112,7 @@ class Building:
         return {
             "intact": intact,
             "anew": [graph.nodes[id].name for id in progress.to_purge & graph.tables.keys()],
-            "checked": progress.checked if self.passes_over else {},
+            "checked": progress.checked if graph.ids("model") & self.selected else {},
             "known_at": (known_at := graph.project.known_at) and f"{known_at:%F %T.%f}",
         }
 

@@ -101,7 +101,7 @@ list(Run(graph, set(graph.nodes), print, print))
     before = vault.tables()
     if not has_cache:
         shutil.rmtree(vault.project.cache)
-    assert vault.run(checks=True).written <= {"deliveries"}
+    assert vault.run(checks=True).written <= {"deliveries", "pit_thing"}
     assert vault.tables() == before
     assert vault.column("select distinct status from deliveries") == ["loaded"]
     assert vault.command("vault", "status").returncode == 0

@@ -32,6 +32,7 @@ CHECK = """query($key: AssetKeyInput!, $name: String!) {
 RUNS = "{ runsOrError { ... on Runs { results { status } } } }"
 TICK = """{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors { sensorState {
   ticks(limit: 1, statuses: [SKIPPED, FAILURE]) { status skipReason } } } } } } }"""
+SOURCES = "/locations/vault_assets/asset-groups/sources"
 HEADER = "customer_id,name,city,born,Credit limit\n"
 
 
@@ -112,7 +113,7 @@ def test_a_new_instance_shows_the_warehouse_and_problems_that_need_no_run(vault)
         assert all("dagster/code_references" in str(node["metadataEntries"]) for node in assets.values())
         assert server.ask(RUNS)["runsOrError"]["results"] == []
         assert 'from "warehouse"."main"."hub_customer"' in server.metadata("pit_customer")["sql"]["mdStr"]
-        server.look("restart", "/assets", "/asset-groups/", "/assets/pit_customer")
+        server.look("restart", "/assets/source?view=folder", SOURCES, "/assets/pit_customer")
 
         name, column = "dim_customer", "city"
         while not name.startswith("source/"):
@@ -137,6 +138,7 @@ def test_a_new_instance_shows_the_warehouse_and_problems_that_need_no_run(vault)
             "[{name: order_details, mandatory: true}, {model: sat_order_details, key: hk_order, name: again}]",
         )
         assert "Reload the definitions" in server.fails("deliveries", "model_is_loaded")["description"]
+        server.look("reload", "/assets/deliveries?view=checks")
 
 
 def test_a_bad_file_marks_its_source_and_nothing_else(vault):
@@ -147,7 +149,7 @@ def test_a_bad_file_marks_its_source_and_nothing_else(vault):
         assert (server.finish_run(1), server.failed()) == ("FAILURE", {"source/customers"})
         held = server.check("source/customers", "no_held_files")["description"]
         assert "2026-02-02.csv is held: the header lacks" in held and "vault withdraw" in held
-        server.look("held", "/assets", "/asset-groups/", "/assets/source/customers?view=checks")
+        server.look("held", "/assets", SOURCES, "/assets/source/customers?view=checks")
 
         vault.drop("customers/2026-02-03.csv", "")
         vault.drop("customers/2026-02-02.csv", HEADER + "C001,Ada,Ely,Secret,1\nC002,Ben,Ely,,1\nC003,Cy,Ely,,1\n")
@@ -165,4 +167,4 @@ def test_a_bad_file_marks_its_source_and_nothing_else(vault):
             in server.fails("source/customers", "no_held_files")["description"]
         )
         assert "Secret" not in str(server.check("source/customers", "no_rejected_rows"))
-        server.look("rejected", "/assets", "/assets/source/customers?view=checks")
+        server.look("rejected", SOURCES, "/assets/source/customers?view=checks")

@@ -74,7 +74,7 @@ def vault(request, tmp_path_factory):
 
 
 def after_each(vault, table, condition="ldts <= {}"):
-    real = f"select count(*) from (select * from {table}) where rsrc <> 'SYSTEM' and {condition}"
+    real = f"select count(*) from (select * from {table}) as given where rsrc <> 'SYSTEM' and {condition}"
     return [vault.value(real.replace("{}", f"timestamp '{date}'")) for date in DATES]
 
 
