@@ -1,12 +1,11 @@
 import gc
 import os
 import shutil
-from urllib.parse import urlsplit
 
 import pytest
 
 from vault_assets import GC_THRESHOLD
-from vault_assets_tests.servers import postgres
+from vault_assets_tests.servers import as_variables, postgres
 
 LONGEST = ("test_property", "test_willibald")
 """These start first, so that neither is left to run alone at the end."""
@@ -48,9 +47,7 @@ def warehouse_server(request):
         yield
         return
     with postgres() as url:
-        parts = urlsplit(url)
-        os.environ.update(PGHOST=parts.hostname, PGPORT=str(parts.port), PGDATABASE=parts.path[1:])
-        os.environ.update(PGUSER=parts.username, PGPASSWORD=parts.password)
+        os.environ.update(as_variables(url))
         yield
 
 

@@ -9,6 +9,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 from vault_assets_tests.harness import BIN, need
@@ -30,7 +31,7 @@ def wait_until(condition, seconds, what):
 
 
 @contextmanager
-def postgres():
+def postgres(settings=""):
     """The URL of a new PostgreSQL server."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True), shutil.which("initdb")]
     need(found[0], "PostgreSQL's server programs")
@@ -51,11 +52,22 @@ def postgres():
             )
 
         call("initdb", "--username=crm", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync")
-        call("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        call("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F {settings}")
         try:
             yield f"postgresql://crm:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
             call("pg_ctl", "stop", "-m", "immediate")
+
+
+def as_variables(url):
+    parts = urlsplit(url)
+    return {
+        "PGHOST": parts.hostname,
+        "PGPORT": str(parts.port),
+        "PGDATABASE": parts.path[1:],
+        "PGUSER": parts.username,
+        "PGPASSWORD": parts.password,
+    }
 
 
 @contextmanager

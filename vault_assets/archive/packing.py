@@ -51,15 +51,16 @@ def pack_difference(segments: Iterable[bytes], base: mmap, file: IO[bytes], most
     return starts
 
 
-def unpack_difference(packed: IO[bytes], base: mmap, starts: Sequence[int], file: IO[bytes]) -> None:
-    rest = b""
-    for start in starts:
-        frame = zstd.ZstdDecompressor(_prefix(base, start))
-        while not frame.eof:
-            if not (chunk := rest or packed.read(1 << 20)):
-                raise EOFError
-            file.write(frame.decompress(chunk))
-            rest = frame.unused_data if frame.eof else b""
+def unpack(packed: mmap, base: mmap | None, starts: Sequence[int], file: IO[bytes]) -> None:
+    def jobs() -> Iterator[Callable[[], bytes]]:
+        position, number = 0, 0
+        while position < len(packed):
+            with memoryview(packed)[position:] as rest:
+                end = position + zstd.get_frame_size(rest)
+            yield partial(zstd.decompress, packed[position:end], _prefix(base, starts[number]) if base else None)
+            position, number = end, number + 1
+
+    file.writelines(_on_all_cores(jobs()))
 
 
 def _prefix(base: mmap, start: int) -> tuple[zstd.ZstdDict, int]:

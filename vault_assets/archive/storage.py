@@ -40,6 +40,17 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def link_or_copy(original: Path, path: Path) -> None:
+    """For files that nobody changes afterwards."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    try:
+        path.hardlink_to(original)
+    except OSError:  # some file systems have no links
+        with replacing(path) as draft:
+            shutil.copyfile(original, draft)
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")

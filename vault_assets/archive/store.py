@@ -2,20 +2,17 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO
 
-from backports import zstd
-
 from vault_assets.archive.checksums import Checksums
 from vault_assets.archive.ledger import FORMAT, Copy, Ledger
 from vault_assets.archive.migration import from_format_1
-from vault_assets.archive.packing import SEGMENT_BYTES, pack, pack_difference, unpack_difference
+from vault_assets.archive.packing import SEGMENT_BYTES, pack, pack_difference, unpack
 from vault_assets.archive.storage import CHUNK_BYTES, Folder
 from vault_assets.archive.writer import Writer
 from vault_assets.model.errors import VaultError
@@ -38,6 +35,16 @@ def archived_sources(project: Project) -> list[str]:
         return sorted(name[:-1] for name in Folder(project.archive_url).top() if name.endswith("/"))
     except FileNotFoundError:
         return []
+
+
+@contextmanager
+def _mapped(path: Path) -> Iterator[mmap | None]:
+    """None for an empty file."""
+    with (
+        path.open("rb") as file,
+        mmap(file.fileno(), 0, access=ACCESS_READ) if file.peek(1) else nullcontext() as content,
+    ):
+        yield content
 
 
 class Archive:
@@ -157,24 +164,16 @@ class Archive:
         if not copy.is_compressed:
             return self.files.fetch(copy.sha256, scratch)
         if not (path := self._unpacked(copy, scratch)).exists():
-            with self.files.open(copy.sha256) as stored, (draft := scratch / f"{copy.sha256}.part").open("wb") as file:
-                if copy.base:
-                    with self._opened_base(copy.base, scratch) as base:
-                        assert base
-                        unpack_difference(stored, base, copy.starts, file)
-                else:
-                    shutil.copyfileobj(zstd.open(stored), file, CHUNK_BYTES)
+            with ExitStack() as stack:
+                base = stack.enter_context(self._opened_base(copy.base, scratch)) if copy.base else None
+                packed = stack.enter_context(_mapped(self.files.fetch(copy.sha256, scratch)))
+                assert packed
+                unpack(packed, base, copy.starts, stack.enter_context((draft := scratch / "unpacked").open("wb")))
             draft.rename(path)
         return path
 
-    @contextmanager
-    def _opened_base(self, name: str, scratch: Path) -> Iterator[mmap | None]:
-        path = self.fetch(Copy(sha256=name, is_compressed=True), scratch)
-        with (
-            path.open("rb") as file,
-            mmap(file.fileno(), 0, access=ACCESS_READ) if file.peek(1) else nullcontext() as content,
-        ):
-            yield content
+    def _opened_base(self, name: str, scratch: Path) -> AbstractContextManager[mmap | None]:
+        return _mapped(self.fetch(Copy(sha256=name, is_compressed=True), scratch))
 
     def _unpacked(self, copy: Copy, scratch: Path) -> Path:
         """Where the scratch folder holds it. It has room for one file and its base."""

@@ -104,6 +104,8 @@ class Guards:
 
     def lacking_keys(self, old: Revision, new: Revision, *, unless_in: Revision | None = None) -> tuple[int, int]:
         """How many of the keys of `old` are not in `new`, and how many keys it has."""
+        if not unless_in and (compared := self.parts.compared(old, new)):
+            return compared[0].deleted, self.parts.facts_of(old)[0].keys
 
         def query() -> str:
             keys = (
@@ -138,8 +140,8 @@ class Guards:
         if ragged := sum(facts.ragged for facts in self.parts.facts_of(revision)):
 
             def query() -> str:
-                known = f"{self.parts.rows(revision)} semi join {self.parts.rows(before)} using ({self.key})"
-                return f"select count(*) from {known} where _is_ragged"
+                rows = f"(from {self.parts.rows(revision)} where _is_ragged)"
+                return f"select count(*) from {rows} semi join {self.parts.rows(before)} using ({self.key})"
 
             if self.parts.counted("ragged", [before, revision], query)[0] < ragged:
                 cause = "a row has more or fewer fields than the others, and its key may be among those that would go"

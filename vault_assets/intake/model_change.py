@@ -86,6 +86,7 @@ class _Comparison:
     def changes(self) -> Iterator[str]:
         previous = None
         for revision in self.before.loaded.values():
+            self.new.read_changes(previous, revision)
             changes = [(entry, change) for entry in revision.entries if (change := self._of_file(entry, revision.time))]
             if not changes and (change := self._of_delivery(previous, revision)):
                 changes = [(revision.entries[0], change)]

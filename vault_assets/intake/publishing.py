@@ -11,7 +11,7 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
-from vault_assets.archive.storage import replacing
+from vault_assets.archive.storage import link_or_copy
 from vault_assets.intake.cache import FileState
 from vault_assets.intake.deliveries import Deliveries, Revision
 from vault_assets.intake.guards import count_shared_keys
@@ -80,7 +80,7 @@ class Publisher:
         if path.exists():
             return path
         if len(revision.entries) == 1 and not truncated:
-            _link_or_copy(parts.file(revision.entries[0], revision.time), path)
+            link_or_copy(parts.file(revision.entries[0], revision.time), path)
         else:
             self.scratch.save(self._increment(revision, truncated), path)
         return path
@@ -93,7 +93,9 @@ class Publisher:
         ).exists():
             return path
         if not before and len(revision.entries) == 1 and not parts.facts_of(revision)[0].rejected:
-            _link_or_copy(parts.file(revision.entries[0], revision.time), path)
+            link_or_copy(parts.file(revision.entries[0], revision.time), path)
+        elif before and (compared := parts.compared(before, revision)):
+            link_or_copy(compared[1], path)
         elif not before:
             self.scratch.save(f"from ({self._snapshot(revision)}) where not _is_rejected", path)
         else:
@@ -231,11 +233,3 @@ def _rejected(files: list[Path]) -> str:
 
 def _places(revision: Revision) -> Iterator[tuple[int, int]]:
     return ((entry.number, place) for place, entry in enumerate(revision.entries))
-
-
-def _link_or_copy(original: Path, path: Path) -> None:
-    with replacing(path) as draft:
-        try:
-            draft.hardlink_to(original)
-        except OSError:  # some file systems have no links
-            shutil.copyfile(original, draft)

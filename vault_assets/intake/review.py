@@ -61,6 +61,7 @@ class Review:
 
     def _judge(self, revision: Revision, new: list[Entry]) -> dict[int, Hold]:
         """A hold for each new entry, or none."""
+        self.parts.read_changes(self._loaded_beside(revision.time)[0], revision)
         guards, causes = (
             self.guards,
             {entry.number: self.parts.facts(entry, revision.time).unreadable for entry in revision.entries},

@@ -1,42 +1,25 @@
-"""Run the real product beside the baselines on seeded data, check that the results are equal, and print the ratios."""
+"""Time whole commands on seeded data, beside what a user would pick instead, and check that the results are equal."""
 
 import argparse
-import os
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-from vault_assets_tests.benchmarks import delivery, pit, small_runs
-from vault_assets_tests.benchmarks.measuring import Size, report, report_header
+from vault_assets_tests.benchmarks import commands, pit, readers, small_runs, snapshot
+from vault_assets_tests.benchmarks.measuring import Size, report_header
 
 SIZES = {
-    "tiny": Size(keys=500, days=6, later_days=12, rows=2000, waiting=8, sources=3, files=4, repeats=1),
-    "usual": Size(
-        keys=100_000, days=60, later_days=365, rows=2_000_000, waiting=365, sources=100, files=100, repeats=3
-    ),
+    "tiny": Size(keys=500, days=6, later_days=12, rows=2000, sources=4, repeats=1),
+    "usual": Size(keys=100_000, days=60, later_days=365, rows=2_000_000, sources=100, repeats=3),
 }
-
-
-def ten_times(folder, size):
-    os.environ["VAULT_MEMORY_LIMIT"] = "4GB"
-    measured = []
-    for factor in (1, 10):
-        scaled = replace(
-            size, keys=size.keys * factor, rows=size.rows * factor, repeats=size.repeats if factor == 1 else 1
-        )
-        measured.append(pit.core(folder / f"pit-{factor}", scaled) | delivery.core(folder / f"csv-{factor}", scaled))
-    del os.environ["VAULT_MEMORY_LIMIT"]
-    for work, small in measured[0].items():
-        report(f"{work}, ten times the size", measured[1][work], "the usual size", small.own, at_most=12)
-
-
 PARTS = {
-    "pit": pit.compare,
-    "delivery": delivery.compare,
-    "waiting": small_runs.waiting,
-    "small": small_runs.one_fresh_source,
+    "snapshot": snapshot.compare,
+    "idle": small_runs.nothing_new,
     "drop": small_runs.drop_to_pit,
-    "scale": ten_times,
+    "tables": small_runs.many_tables,
+    "readers": readers.compare,
+    "pit": pit.compare,
+    "postgres": pit.on_postgres,
+    "commands": commands.compare,
 }
 
 

@@ -1,4 +1,4 @@
-"""The usual ways to build a PIT, in our own SQL for DuckDB, on the product's hub, satellites and calendar."""
+"""The usual way to build a PIT, in our own SQL, on the product's hub, satellites and calendar."""
 
 SATELLITES = ("slow", "medium", "fast")
 COLUMNS = "hk_thing, sdts, " + ", ".join(f"hk_sat_{name}, ldts_sat_{name}" for name in SATELLITES)
@@ -9,16 +9,10 @@ def _each(template, separator="\n"):
     return separator.join(template.format(name) for name in SATELLITES)
 
 
-def _pointers(function=""):
-    key = f"coalesce({function}({{0}}.hk_thing), uuid '00000000-0000-0000-0000-000000000000') as hk_sat_{{0}}"
-    return _each(f"{key}, coalesce({function}({{0}}.ldts), timestamp '1900-01-01') as ldts_sat_{{0}}", ", ")
+def _pointers():
+    key = "coalesce({0}.hk_thing, uuid '00000000-0000-0000-0000-000000000000') as hk_sat_{0}"
+    return _each(key + ", coalesce({0}.ldts, timestamp '1900-01-01') as ldts_sat_{0}", ", ")
 
-
-MAX_JOIN = f"""
-    select distinct hub.hk_thing, snap.sdts, {_pointers("max")} {_GRID}
-    {_each("left join sat_{0} as {0} on {0}.hk_thing = hub.hk_thing and {0}.ldts <= snap.sdts")}
-    group by hub.hk_thing, snap.sdts"""
-"""AutomateDV's method: join every older satellite row, and keep the latest."""
 
 _END_DATED = """left join (
     select hk_thing, ldts, lead(ldts, 1, timestamp '9999-12-31') over (partition by hk_thing order by ldts) as ledts

@@ -33,18 +33,15 @@ class Size:
     later_days: int
     rows: int
     """Of the CSV snapshot."""
-    waiting: int
     sources: int
-    files: int
-    """For each of those sources."""
     repeats: int
 
 
 @dataclass(frozen=True)
 class Timing:
     own: float
-    whole: float | None = None
     megabytes: float | None = None
+    whole: float | None = None
 
 
 def typical(timings):
@@ -62,7 +59,7 @@ def timed_command(folder, *command, **environment):
     )
     seconds = time.perf_counter() - started
     assert done.returncode == 0, done.stderr[-5000:]
-    return Timing(seconds, seconds, int(done.stdout) / 1024)
+    return Timing(seconds, int(done.stdout) / 1024)
 
 
 def dagster_home(vault):
@@ -76,7 +73,7 @@ def timed_run(vault, selection="*", own=(), **config):
     """`dagster asset materialize`, with its checks. The own time is that of the assets in `own`, or else the whole."""
     home, settings = dagster_home(vault), json.dumps({"ops": {"vault": {"config": config}}})
     command = ["asset", "materialize", "-m", "vault_assets", "--select", selection, "--config-json", settings]
-    whole = timed_command(vault.folder, BIN / "dagster", *command, DAGSTER_HOME=home)
+    whole = timed_command(vault.folder, BIN / "dagster", *command, DAGSTER_HOME=home, **vault.environment)
     with dg.DagsterInstance.from_config(home) as instance:
         [run] = instance.get_runs(limit=1)
         events = [entry.dagster_event for entry in instance.all_logs(run.run_id) if entry.is_dagster_event]
@@ -84,7 +81,7 @@ def timed_run(vault, selection="*", own=(), **config):
     assert all(check.passed for check in checks)
     built = {event.asset_key.to_user_string(): event for event in events if event.is_step_materialization}
     seconds = [built[asset].materialization.metadata["seconds"].value for asset in own]
-    return Timing(sum(seconds) or whole.own, whole.whole, whole.megabytes)
+    return Timing(sum(seconds) or whole.own, None if own else whole.megabytes, whole.own)
 
 
 @contextmanager
@@ -115,31 +112,27 @@ def assert_same_rows(project, columns, first, second):
 
 
 def report_header():
-    print("| Work | Time | Compared with | Its time | Ratio | Target | Whole run | Peak memory |\n" + "|---" * 8 + "|")
+    print("| Work | Time | Peak memory | Beside | Its time | Result | Target |\n" + "|---" * 7 + "|")
 
 
 def report(work, timing, baseline="", seconds=None, *, faster=None, at_most=None):
     """Without a baseline, `at_most` is in seconds."""
-    if faster:
-        ratio, target, is_met = (
-            f"{seconds / timing.own:.1f}x faster",
-            f"{faster}x faster",
-            seconds / timing.own >= faster,
-        )
-    elif seconds:
-        ratio, target, is_met = f"{timing.own / seconds:.1f}x", f"within {at_most}x", timing.own / seconds <= at_most
-    else:
-        ratio, target, is_met = "", f"within {at_most} s", timing.own <= at_most
-    cells = [
-        work,
-        _seconds(timing.own),
-        baseline,
-        _seconds(seconds),
-        ratio,
-        target + ("" if is_met else ": **missed**"),
-    ]
-    cells += [_seconds(timing.whole), f"{timing.megabytes:,.0f} MB" if timing.megabytes else ""]
-    print(f"| {' | '.join(cells)} |", flush=True)
+    share = timing.own / seconds if seconds else timing.own
+    result = "" if not seconds else f"{1 / share:.1f}x as fast" if faster or share < 1 else f"{share:.1f}x the time"
+    target = (
+        f"{faster}x as fast" if faster else "" if not at_most else f"{at_most}x the time" if seconds else f"{at_most} s"
+    )
+    is_missed = share > (1 / faster if faster else at_most or share)
+    memory = f"{timing.megabytes / 1024:.1f} GB" if timing.megabytes else ""
+    _print_row(work, _seconds(timing.own), memory, baseline, _seconds(seconds), result, target, is_missed=is_missed)
+
+
+def report_figure(work, share, at_most):
+    _print_row(work, "", "", "", "", f"{share:.2f}x", f"{at_most}x", is_missed=share > at_most)
+
+
+def _print_row(*cells, is_missed):
+    print(f"| {' | '.join(cells)}{': **missed**' if is_missed else ''} |", flush=True)
 
 
 def _seconds(seconds):

@@ -2,7 +2,11 @@
 
 import json
 import os
+import shutil
+import time
+from dataclasses import replace
 from datetime import date, timedelta
+from unittest.mock import patch
 
 import duckdb
 
@@ -10,7 +14,6 @@ from vault_assets_tests.benchmarks import baselines
 from vault_assets_tests.benchmarks.measuring import (
     Timing,
     assert_same_rows,
-    beside,
     report,
     timed_load,
     timed_run,
@@ -18,7 +21,9 @@ from vault_assets_tests.benchmarks.measuring import (
     typical,
 )
 from vault_assets_tests.harness import Sandbox
+from vault_assets_tests.servers import as_variables, postgres
 
+SERVER_SETTINGS = "-c shared_buffers=2GB -c work_mem=256MB -c max_wal_size=8GB"
 RATES = dict(zip(baselines.SATELLITES, (1, 10, 30), strict=True))
 
 
@@ -54,65 +59,62 @@ class Workload:
     def first_build(self):
         self.deliver_until(self.size.days)
         timed_run(self.vault, "*sat_slow_history,*sat_medium_history,*sat_fast_history,hub_thing,snap_daily")
-        return self.repeat(lambda _: None, "pit_thing", full_refresh=True)
+        return self.repeat(lambda _: None, "pit_thing", ["pit_thing"], full_refresh=True)
 
-    def one_more_snapshot(self):
+    def one_more_day(self):
         return self.repeat(lambda _: self.deliver_until(self.day + 1))
 
-    def late_row(self):
-        def deliver(key):
-            at = date_of(self.day - self.size.days * 5 // 6)
-            self.vault.drop(f"slow/{date_of(self.day)}-late-{key}.csv", f"id,at,v\n{key},{at} 12:00:00,-1\n")
-
-        return self.repeat(deliver, "source/slow*")
-
-    def repeat(self, prepare, selection="*", **config):
+    def repeat(self, prepare, selection="*", own=(), **config):
         runs = range(self.size.repeats)
-        return typical(prepare(n) or timed_run(self.vault, selection, ["pit_thing"], **config) for n in runs)
+        return typical(prepare(n) or timed_run(self.vault, selection, own, **config) for n in runs)
 
     def verify(self):
         assert_same_rows(self.vault.project, baselines.COLUMNS, "pit_thing", f"({baselines.RANGE_JOIN})")
 
 
-def core(folder, size):
-    workload = Workload(folder, size)
-    timings = {"First PIT build": workload.first_build(), "One more snapshot": workload.one_more_snapshot()}
-    timings["One late row"] = workload.late_row()
-    workload.verify()
-    return timings
-
-
 def compare(folder, size):
-    workload = Workload(folder, size)
+    workload = Workload(folder / "usual", size)
     first, project = workload.first_build(), workload.vault.project
-    for name, sql, repeats, target in (
-        ("`range_join`", baselines.RANGE_JOIN, size.repeats, {"faster": 4}),
-        ("`max_join`", baselines.MAX_JOIN, 1, {"faster": 10}),
-        ("copying the table", "from pit_thing", size.repeats, {"at_most": 3}),
-    ):
-        seconds = timed_load(project, f"create or replace table built as {sql}", repeats)
-        assert_same_rows(project, baselines.COLUMNS, "pit_thing", "built")
-        report("First PIT build", first, name, seconds, **target)
+    seconds = timed_load(project, f"create or replace table built as {baselines.RANGE_JOIN}", size.repeats)
+    assert_same_rows(project, baselines.COLUMNS, "pit_thing", "built")
+    report("A PIT's model, first build", first, "`range_join`", seconds, faster=5)
 
     sdts = f"{date_of(size.days * 3 // 4)} 23:59:59.999999"
     queries = baselines.mart_by_pit(sdts), baselines.mart_by_ranges(sdts)
     assert_same_rows(project, "totals", *(f"({query}) as totals" for query in queries))
     by_pit, by_ranges = (timed_sql(project, query, 3 * size.repeats) for query in queries)
-    report("A mart query for one snapshot", Timing(by_pit), "end-dated satellites", by_ranges, faster=5)
+    report("A mart's query for one snapshot", Timing(by_pit), "end-dated satellites", by_ranges)
 
-    more = workload.one_more_snapshot()
-    with beside(project) as db:
-        db.execute(
-            f"create or replace table built as from ({baselines.RANGE_JOIN}) where sdts < '{date_of(workload.day)}'"
-        )
-    seconds = timed_load(project, f"insert into built {baselines.RANGE_JOIN_NEW_ROWS}")
-    assert_same_rows(project, baselines.COLUMNS, "pit_thing", "built")
-    report("One more snapshot", more, "`range_join_new_rows`", seconds, faster=30)
-    late = workload.late_row()
-    report(f"One late row, {size.days * 5 // 6} days back", late, "one more snapshot", more.own, at_most=2)
-
+    timed_run(workload.vault)
+    more = workload.one_more_day()
+    report(f"One more PIT day, after {size.days}", more)
     workload.deliver_until(size.later_days)
     timed_run(workload.vault)
-    later = workload.one_more_snapshot()
+    later = workload.one_more_day()
     workload.verify()
-    report(f"One more snapshot, after {size.later_days}", later, f"after {size.days}", more.own, at_most=1.5)
+    report(f"One more PIT day, after {size.later_days}", later, f"after {size.days}", more.own, at_most=1.2)
+    shutil.rmtree(workload.vault.folder)
+
+    larger = Workload(folder / "larger", replace(size, keys=10 * size.keys, repeats=1)).first_build()
+    report("A PIT's model, first build at ten times the size", larger, "the usual size", first.own, at_most=12)
+
+
+def on_postgres(folder, size):
+    with postgres(SERVER_SETTINGS) as url, patch.dict(os.environ, as_variables(url), DBT_TARGET="postgres"):
+        workload = Workload(folder, replace(size, repeats=1))
+        first, vault = workload.first_build(), workload.vault
+
+        def timed_baseline(sql):
+            started = time.perf_counter()
+            vault.rows(sql)
+            seconds = time.perf_counter() - started
+            digest = f"select count(*), sum(hashtext(row({baselines.COLUMNS})::text)) from"
+            assert vault.rows(f"{digest} built") == vault.rows(f"{digest} pit_thing")
+            return seconds
+
+        seconds = timed_baseline(f"create table built as {baselines.RANGE_JOIN}; analyze built")
+        report("On PostgreSQL: a PIT's model, first build", first, "`range_join`", seconds, faster=4)
+        timed_run(vault, "pit_thing_wide")
+        more = workload.repeat(lambda _: workload.deliver_until(workload.day + 1), "*", ["pit_thing"])
+        seconds = timed_baseline(f"insert into built {baselines.RANGE_JOIN_NEW_ROWS}")
+        report("On PostgreSQL: a PIT's model, one more day", more, "`range_join_new_rows`", seconds, faster=50)

@@ -1,17 +1,27 @@
 """Runs with little data, in which the time goes to starting Dagster and dbt and to each file."""
 
-import shutil
 import time
 from itertools import count
 
 import dagster as dg
 
 from vault_assets_tests.benchmarks.measuring import Timing, dagster_home, report, timed_command, timed_run, typical
-from vault_assets_tests.benchmarks.pit import date_of
-from vault_assets_tests.defs.ticks import Ticker
 from vault_assets_tests.harness import BIN, Sandbox, many_sources
 from vault_assets_tests.servers import dagster_dev, wait_until
 
+ONLY_REPORTING = """
+import dagster as dg
+
+specs = [dg.AssetSpec(f"a{{n}}") for n in range({assets})]
+checks = [dg.AssetCheckSpec(f"c{{n}}", asset=f"a{{n % {assets}}}") for n in range({checks})]
+
+@dg.multi_asset(specs=specs, check_specs=checks)
+def report():
+    yield from (dg.MaterializeResult(asset_key=spec.key) for spec in specs)
+    yield from (dg.AssetCheckResult(asset_key=each.asset_key, check_name=each.name, passed=True) for each in checks)
+
+definitions = dg.Definitions([report], executor=dg.in_process_executor)
+"""
 _NUMBERS = count()
 
 
@@ -23,54 +33,34 @@ def a_login():
     )
 
 
-def customers_of(day):
-    """A hundred customers, five of whom have moved since the day before."""
-    rows = "".join(f"K{key},Name {key},City {(key + day) // 20},1990-01-01,{key}.50\n" for key in range(100))
-    return f"customers/{date_of(day)}.csv", f"customer_id,name,city,born,Credit limit\n{rows}"
+def nothing_new(folder, size):
+    vault = Sandbox(folder, example=True)
+    outcome = vault.run(checks=True)
+    (folder / "reporting.py").write_text(
+        ONLY_REPORTING.format(assets=len(outcome.metadata), checks=len(outcome.checks))
+    )
+    command = [BIN / "dagster", "asset", "materialize", "-f", "reporting.py", "--select", "*"]
+    timed_run(vault)
+    ours = typical(timed_run(vault) for _ in range(size.repeats))
+    bare = typical(timed_command(folder, *command, DAGSTER_HOME=dagster_home(vault)) for _ in range(size.repeats))
+    report("Nothing new, in the example", ours, "Dagster alone, reporting as much", bare.own, at_most=1.2)
+    report(
+        "One small file, in the example",
+        typical(vault.drop(*a_login()) and timed_run(vault) for _ in range(size.repeats)),
+    )
 
 
-def waiting(folder, size):
-    timings = []
-    for deliveries in (1, size.waiting):
-        vault = Sandbox(folder / str(deliveries), example=True)
-        shutil.rmtree(vault.root / "landing" / "customers")
-        vault.drop(*customers_of(0))
-        timed_run(vault)
-        for day in range(1, deliveries + 1):
-            vault.drop(*customers_of(day))
-        timings.append(timed_run(vault, "source/customers*"))
-        assert vault.value("select count(*) from stg_customers_changes where change = 'change'") == 5 * deliveries
-    report(f"{size.waiting} small deliveries waiting", timings[1], "one waiting", timings[0].own, at_most=3)
-
-
-def one_fresh_source(folder, size):
-    repeats = range(size.repeats)
-    bare = Sandbox(folder / "bare")
-    bare.write("models/one.sql", "select 1 as id")
-    bare_runs = [timed_command(bare.root, BIN / "dbt", "run") for _ in range(size.repeats + 1)]
-
-    example = Sandbox(folder / "example", example=True)
-    timed_run(example)
-    small = typical(example.drop(*a_login()) and timed_run(example, "source/logins*") for _ in repeats)
-    report("A run for one small source", small, "`dbt run` of one model", typical(bare_runs[1:]).own, at_most=2)
-
-    large = Sandbox(folder / "large", many_sources(size.sources))
-    for source in range(size.sources):
-        for day in range(1, size.files + 1):
-            large.drop(f"s{source}/{date_of(day)}.csv", f"id,v\n1,{day}\n")
-    timed_run(large)
-    among = typical(large.drop(f"s1/{n}.csv", f"id,v\n2,{n}\n") and timed_run(large, "source/s1*") for n in repeats)
-    report(f"The same among {size.sources} sources", among, "in the example", small.own, at_most=2)
-
-    ticker = Ticker(large)
-
-    def tick():
-        started = time.perf_counter()
-        assert ticker.tick() is None
-        return Timing(time.perf_counter() - started)
-
-    work = f"An idle tick over {size.sources} sources and {size.sources * size.files:,} files"
-    report(work, typical(tick() for _ in range(3 * size.repeats)), at_most=0.5)
+def many_tables(folder, size):
+    """What each table adds, beyond a vault of one source."""
+    counts, timings = (1, max(size.sources // 10, 2), size.sources), []
+    for sources in counts:
+        vault = Sandbox(folder / str(sources), many_sources(sources))
+        for source in range(sources):
+            vault.drop(f"s{source}/2026-01-01.csv", "id,v\n1,1\n")
+        timings.append([timed_run(vault).own, typical(timed_run(vault) for _ in range(size.repeats)).own])
+    for index, work in enumerate(("a first build", "a run with nothing new")):
+        few, many = (max(timings[n][index] - timings[0][index], 0.001) / (6 * (counts[n] - 1)) for n in (1, 2))
+        report(f"Each further table in {work}, of {6 * counts[2]}", Timing(many), f"of {6 * counts[1]}", few, at_most=1)
 
 
 def drop_to_pit(folder, size):
@@ -91,4 +81,4 @@ def drop_to_pit(folder, size):
             return Timing(built_at() - started)
 
         drop(0)  # the daemon may still be starting
-        report("From a dropped file to the PIT", typical(drop(5 + 2 * n) for n in range(size.repeats)), at_most=20)
+        report("From a dropped file to the PIT", typical(drop(5 + 2 * n) for n in range(size.repeats)), at_most=10)

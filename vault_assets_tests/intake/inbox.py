@@ -18,7 +18,7 @@ class Inbox:
     def __init__(self, folder, columns="id: text, value: text", kind="snapshot", key="id", settings=""):
         model = f"sources:\n  s: {{kind: {kind}, key: [{key}], columns: {{{columns}}}, {settings}}}\n"
         self.vault = Sandbox(folder, model)
-        self.project = self.vault.project
+        self.project, self.said = self.vault.project, []
 
     @property
     def intake(self):
@@ -32,7 +32,7 @@ class Inbox:
         for name, content in (files or {}).items():
             self.drop(name, content)
         with scratch_db() as scratch:
-            self.outcome = self.intake.take_in(scratch, print, thorough=thorough)
+            self.outcome = self.intake.take_in(scratch, self.said.append, thorough=thorough)
         self.summary, self.details = self.outcome.summary, self.intake.details()
         return self
 

@@ -27,6 +27,7 @@
   {%- set text = vault_upper(text) if part.ignore_case else text -%}
   {%- if part.type == 'text' -%}
 case
+    when strpos({{ text }}, '|') + strpos({{ text }}, '^') = 0 then {{ text }}
     when strpos('|' || {{ text }} || '|', '||') > 0 and {{ text }} <> '' or strpos({{ text }}, '^^') > 0
     then '^^' || lower({{ vault_utf8_hex(text) }})
     else coalesce({{ text }}, '^^')

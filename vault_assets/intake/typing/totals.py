@@ -8,7 +8,7 @@ from vault_assets.model.entities import Source
 from vault_assets.model.sql import sql_name
 
 TOTAL_ROW = "the row is the total of those above it"
-_LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal", re.IGNORECASE)
+LABEL = re.compile(r"(grand )?totals?|sum|summe|gesamt(summe|ergebnis)?|totale|totaal", re.IGNORECASE)
 
 
 def reject_total_row(scratch: ScratchDb, source: Source, table: str) -> None:
@@ -21,7 +21,7 @@ def reject_total_row(scratch: ScratchDb, source: Source, table: str) -> None:
     if last < 2:
         return
     key = scratch.row(f"select {', '.join(labels)} from {table} where rowid = {last}")
-    if any(_LABEL.fullmatch(part.rstrip(":")) for part in key if part):
+    if any(LABEL.fullmatch(part.rstrip(":")) for part in key if part):
         signed = f"sum(case when rowid = {last} then -{{0}} else {{0}} end)"
         adds_up = " or ".join(f"abs({signed}) < 1e-9 * sum(abs({{0}}))".format(number) for number in numbers)
         scratch.db.execute(

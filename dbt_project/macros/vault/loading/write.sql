@@ -1,4 +1,4 @@
-{# Carry a plan out, and count what it did. `earliest` and `newest` bound the times of the rows that it wrote. #}
+{# Carry a plan out, and count what it did. `earliest` and `newest` bound the times of the rows that it added. #}
 {% macro vault_write(t, load, plan) -%}
   {%- set counts = {'added': 0, 'changed': 0, 'deleted': 0, 'rewound_days': 0, 'is_rebuilt': false, 'earliest': none} -%}
   {%- if plan.create -%}
@@ -72,11 +72,12 @@ having sum(_sign) <> 0
         count(*) filter (where _most < 0),
         sum(_net),
         {{ vault_seconds_between('min(_earliest)', vault_time(load.own.newest)) if t.time and load.own.newest else 0 }},
-        cast(min(_earliest) as varchar),
+        cast(min(_earliest_added) as varchar),
         cast(max(_newest) as varchar)
     from (
         select min(_sign) as _least, max(_sign) as _most, sum(_sign) as _net,
-            min({{ time or vault_beginning() }}) as _earliest, max({{ time or vault_beginning() }}) as _newest
+            min({{ time or vault_beginning() }}) as _earliest, max({{ time or vault_beginning() }}) as _newest,
+            min(case when _sign > 0 then {{ time or vault_beginning() }} end) as _earliest_added
         from {{ delta }}
         group by {{ grain }}
     ) as grains

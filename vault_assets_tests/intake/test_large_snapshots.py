@@ -1,0 +1,74 @@
+"""A large snapshot is stored and read as its changes, and that makes no difference to the result."""
+
+import json
+import random
+import shutil
+
+import pytest
+
+from vault_assets.archive import packing, store
+from vault_assets.intake import parts
+from vault_assets_tests.intake.inbox import Inbox
+
+COLUMNS = "id: integer, value: text, n: double"
+ODD_LINES = [
+    '5,"two\nlines",1',
+    '900,"1,234",1',
+    '901,x,"1,234"',
+    "902,x",
+    "903,x,1,1",
+    "",
+    "7,other,1",
+    "id,value,n",
+    "904,x,y",
+]
+
+
+def as_json(line):
+    return json.dumps(dict(zip(("id", "value", "n"), line.split(","), strict=False)))
+
+
+def days(rng, ending, suffix):
+    """Most days have plain changes. Some have a line that cannot be read alone."""
+    rows = {id: f"{id},a,1.5" for id in range(60)}
+    for number in range(1, 13):
+        for id in rng.sample(range(70), rng.choice([0, 3, 8])):
+            rows.pop(id, None) if rng.random() < 0.3 else rows.update(
+                {id: f"{id},{rng.choice('abé')},{rng.choice(['1.5', '1.50', ''])}"}
+            )
+        lines = rng.sample(list(rows.values()), len(rows))
+        lines += [rng.choice([*ODD_LINES, lines[0]])] if rng.random() < 0.25 else []
+        lines = ["id,value,n", *lines] if suffix == "csv" else list(map(as_json, lines))
+        yield f"2026-01-{number:02}.{suffix}", ending.join(lines) + ending
+
+
+@pytest.mark.parametrize(
+    ("seed", "ending", "suffix"), [(1, "\n", "csv"), (2, "\r\n", "csv"), (3, "\n", "csv"), (4, "\n", "jsonl")]
+)
+def test_reading_only_the_changed_lines_gives_the_same(tmp_path, monkeypatch, seed, ending, suffix):
+    files, found = dict(days(random.Random(seed), ending, suffix)), []
+    for least in (1 << 30, 0):
+        monkeypatch.setattr(parts, "LEAST_BYTES_TO_COMPARE", least)
+        inbox = Inbox(tmp_path / str(least), COLUMNS)
+        for names in (list(files)[:3], list(files)[4:9], list(files)[9:], list(files)[3:4]):
+            inbox.take({name: files[name] for name in names})
+        counts = [(file.status, file.row_count, file.rejected_count) for file in inbox.details.files]
+        found.append((sorted(inbox.rows("_delivered_at, id, value, n")), inbox.rejects(), counts))
+    assert found[0] == found[1]
+    assert "".join(inbox.said).count("of them new or changed") >= 4
+
+
+def test_the_archive_keeps_a_difference_and_gives_back_the_exact_bytes(tmp_path, monkeypatch):
+    for module in (packing, store):
+        monkeypatch.setattr(module, "SEGMENT_BYTES", 1 << 17)
+    monkeypatch.setattr(packing, "PREFIX_BYTES", 3 << 16)
+    rng = random.Random(1)
+    lines = [f"{id},{rng.getrandbits(100):x},1\n" for id in range(20_000)]
+    contents = [lines, [*lines[300:5000], "-1,new,1\n", *lines[5000:]], rng.sample(lines, len(lines)), []]
+    files = {f"2026-01-0{n}.csv": "id,value,n\n" + "".join(content) for n, content in enumerate(contents, start=1)}
+    inbox = Inbox(tmp_path, COLUMNS).take(files)
+    shutil.rmtree(inbox.project.cache)
+    entries = (archive := inbox.intake.archive).ledger().entries
+    assert [archive.fetch(entry.stored, tmp_path).read_text() for entry in entries] == list(files.values())
+    assert [bool(entry.stored.base) for entry in entries] == [False, True, False, False]
+    assert archive.files.size(entries[1].stored.sha256) < entries[1].size / 100
