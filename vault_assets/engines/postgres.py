@@ -14,7 +14,7 @@ from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
 from vault_assets.intake.parts import read_definition
 from vault_assets.intake.publishing import LISTING_COLUMNS, audit_files, rows_folder
-from vault_assets.intake.scratch import ScratchDb, exactly, parquet, scratch_db
+from vault_assets.intake.scratch import ScratchDb, parquet, scratch_db
 from vault_assets.intake.typed_file import typed_columns
 from vault_assets.model.entities import Source, sql_type
 from vault_assets.model.errors import VaultError
@@ -64,14 +64,9 @@ class PostgresConnection(Connection):
 
     def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> None:
         path, names = scratch.folder / "fetched.csv", ", ".join(f"cast({sql_name(name)} as text)" for name in columns)
-        with path.open("wb") as file:  # the first field keeps a row of NULLs from being an empty line
+        with path.open("wb") as file:
             self.handle.cursor().copy_expert(f"copy (select 1, {names} from {relation}) to stdout (format csv)", file)
-        types = ", ".join(f"{sql_literal(name)}: 'varchar'" for name in ("\x01", *columns))
-        scratch.db.execute(f"""
-            create or replace table fetched as
-            select {", ".join(map(sql_name, columns))}
-            from read_csv({exactly(path)}, columns = {{{types}}}, auto_detect = false, header = false, quote = '"',
-                escape = '"', new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false)""")
+        scratch.load_csv("fetched", columns, path)
 
     def create_schema(self, database: str, schema: str) -> None:
         if not self.rows(f"select 1 from pg_namespace where nspname = {sql_literal(schema)}"):  # it may be given

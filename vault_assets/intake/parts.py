@@ -23,6 +23,7 @@ from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.sql import sql_literal, sql_name
 
 LEAST_BYTES_TO_COMPARE = 1 << 22
+_FILES_AT_ONCE = 500
 READING_VERSION = 2
 """Raise this when the same file would be read differently: every vault then reads its archive again."""
 _RULES = ("kind", "key", "time", "sequence", "deleted_when", "truncated_when", "previous_key", "keep_when", "where")
@@ -78,8 +79,15 @@ class Parts:
         return path
 
     def rows(self, *revisions: Revision) -> str:
-        files = (self.file(entry, revision.time) for revision in revisions for entry in revision.entries)
-        return parquet(files, by_name=any(revision.is_history for revision in revisions))
+        files = [self.file(entry, revision.time) for revision in revisions for entry in revision.entries]
+        by_name = any(revision.is_history for revision in revisions)
+        if len(files) > _FILES_AT_ONCE:  # each file in a scan costs memory
+            batches = [files[start : start + _FILES_AT_ONCE] for start in range(0, len(files), _FILES_AT_ONCE)]
+            files = [self.scratch.folder / f"{fingerprint(batch)}.parquet" for batch in batches]
+            for batch, path in zip(batches, files, strict=True):
+                if not path.exists():
+                    self.scratch.save(f"from {parquet(batch, by_name=by_name)}", path)
+        return parquet(files, by_name=by_name)
 
     def counted(self, what: str, revisions: Iterable[Revision], query: Callable[[], str]) -> list[int]:
         """The one row of a query over these revisions. It is run once for them."""

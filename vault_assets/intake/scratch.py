@@ -74,6 +74,16 @@ class ScratchDb:
                     hive_partitioning = false, maximum_object_size = {size})
             )""")
 
+    def load_csv(self, table: str, columns: Sequence[str], path: Path) -> None:
+        """As PostgreSQL's COPY writes it, after a first field that keeps a row of NULLs from being an empty line."""
+        fields = ", ".join(f"f{index}: 'varchar'" for index in range(len(columns) + 1))
+        named = ", ".join(f"f{index} as {sql_name(name)}" for index, name in enumerate(columns, start=1))
+        self.db.execute(f"""
+            create or replace table {table} as
+            select {named} from read_csv(
+                {exactly(path)}, columns = {{{fields}}}, auto_detect = false, header = false, quote = '"', escape = '"',
+                new_line = '\\n', allow_quoted_nulls = false, max_line_size = {1 << 25}, hive_partitioning = false)""")
+
     def drop_tables(self, *tables: str) -> None:
         self.db.execute("; ".join(f"drop table if exists {table}" for table in tables))
 

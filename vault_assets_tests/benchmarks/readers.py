@@ -17,15 +17,17 @@ from vault_assets_tests.servers import postgres
 
 COLUMNS = 'id: integer, name: text, city: text, credit: "decimal(12,2)", born: date'
 GERMAN = "* replace (replace(credit::varchar, '.', ',') as credit, strftime(born, '%d.%m.%Y') as born)"
-DEBEZIUM = """null as before, {id: id, name: name, city: city, credit: credit::double, born: born - date '1970-01-01'} as after,
-    {ts_ms: 1767607200000 + id, lsn: id} as source, 'c' as op"""
-AIRBYTE = "1767607200000 as _airbyte_extracted_at, {id: id, name: name, city: city, credit: credit, born: born} as _airbyte_data"
+DEBEZIUM = """{id: id, name: name, city: city, credit: credit::double, born: born - date '1970-01-01'} as after,
+    null as before, {ts_ms: 1767607200000 + id, lsn: id} as source, 'c' as op"""
+AIRBYTE = """1767607200000 as _airbyte_extracted_at,
+    {id: id, name: name, city: city, credit: credit, born: born} as _airbyte_data"""
 
 
 def rows(count):
     return f"""(
         select id, 'Name ' || hash(id) % 100000 as name, 'City ' || hash(id, 1) % 5000 as city,
-            (hash(id, 2) % 1000000 / 100)::decimal(12,2) as credit, date '1950-01-01' + (hash(id, 3) % 20000)::int as born
+            (hash(id, 2) % 1000000 / 100)::decimal(12,2) as credit,
+            date '1950-01-01' + (hash(id, 3) % 20000)::int as born
         from range({count}) as keys (id))"""
 
 
@@ -75,9 +77,8 @@ def compare(folder, size):
 
     inbox, few = Inbox(folder / "parts", COLUMNS, "changes"), count // 50
     for part in range(parts := min(200, few)):
-        duck.execute(
-            f"copy (from {rows(few)} where id % {parts} = {part}) to '{(path := inbox.drop(f'2026-01-01/{part}.parquet', ''))}'"
-        )
+        path = inbox.drop(f"2026-01-01/{part}.parquet", "")
+        duck.execute(f"copy (from {rows(few)} where id % {parts} = {part}) to '{path}'")
         os.utime(path, (1e9, 1e9))
     measure(
         f"{parts} Parquet parts", inbox, few, "DuckDB", into_duckdb(f"read_parquet('{path.parent}/*')"), size.repeats
@@ -119,10 +120,6 @@ def compare(folder, size):
     )
     vault.write("models/m.sql", f"{{{{ config(materialized='table') }}}} from {rows(count)}")
     ours = timed_run(vault, "m,source/s", ["source/s"])
-    report(
-        f"Taking in: a dbt model, {count:,} rows",
-        ours,
-        "DuckDB",
-        timed(lambda: vault.rows(f"copy m to '{folder}/m.parquet'")).own,
-        at_most=3,
-    )
+    with vault.connection() as warehouse:
+        alone = timed(lambda: warehouse.rows(f"copy m to '{folder}/m.parquet'"))
+    report(f"Taking in: a dbt model, {count:,} rows", ours, "DuckDB, to Parquet", alone.own, at_most=3)

@@ -1,4 +1,4 @@
-"""A daily CSV snapshot to full history in DuckDB, beside `dbt snapshot`, and dlt if DLT_PYTHON names a Python that has it."""
+"""A daily CSV snapshot to full history in DuckDB, beside `dbt snapshot`; and dlt, if DLT_PYTHON has it."""
 
 import json
 import os
@@ -22,7 +22,8 @@ DBT_PROJECT = {
 }
 DLT = """
 import dlt, pyarrow.csv
-rows = dlt.resource([pyarrow.csv.read_csv("../today.csv")], name="history", write_disposition={"disposition": "merge", "strategy": "scd2"})
+rows = dlt.resource([pyarrow.csv.read_csv("../today.csv")], name="history",
+    write_disposition={"disposition": "merge", "strategy": "scd2"})
 dlt.pipeline("peer", ".", destination=dlt.destinations.duckdb("dlt.duckdb"), dataset_name="loaded").run(rows)
 """
 

@@ -1,11 +1,14 @@
 """Input past a limit is refused, in a process whose memory and processor time are capped."""
 
 import gzip
+import os
 import re
 import resource
 import subprocess
 import sys
 
+import pytest
+from backports import zstd
 from openpyxl import Workbook
 
 from vault_assets_tests.harness import REPOSITORY
@@ -15,7 +18,7 @@ TAKE_IN = """
 import sys
 from pathlib import Path
 from vault_assets_tests.intake.inbox import Inbox
-print(Inbox(Path(sys.argv[1]), kind="changes").take().problem)
+print(Inbox(Path(sys.argv[1]), kind=sys.argv[2]).take().problem)
 """
 
 
@@ -31,13 +34,19 @@ def test_files_past_the_limits_are_held(tmp_path):
     inbox.drop("columns.csv", "id,value," + ",".join(f"c{n}" for n in range(6000)))
     inbox.drop("bomb.csv.gz", gzip.compress(b"id,value\n") + gzip.compress(b"1,x\n" * 10**7) * 250)
     inbox.drop("deep.jsonl", '{"id": ' + "[" * 500_000)
+    inbox.drop("document.json.gz", gzip.compress(b'{"rows": [\n') + gzip.compress(b'{"id": 1},\n' * 10**6) * 12)
+    inbox.drop("bomb.csv.zst", zstd.compress(b"id,value\n") + zstd.compress(b"1,x\n" * 10**7) * 250)
     book = Workbook()
     book.active.append(["id", "value"])
     book.active["GA1000000"] = "far"
     book.save(inbox.drop("far.xlsx", ""))
 
     done = subprocess.run(
-        [sys.executable, "-c", TAKE_IN, tmp_path], cwd=REPOSITORY, preexec_fn=cap, capture_output=True, text=True
+        [sys.executable, "-c", TAKE_IN, tmp_path, "changes"],
+        cwd=REPOSITORY,
+        preexec_fn=cap,
+        capture_output=True,
+        text=True,
     )
     held = dict(
         re.sub(r"\.? If the file is wrong.*", "", line).removeprefix("s/").split(" is held: ")
@@ -49,6 +58,22 @@ def test_files_past_the_limits_are_held(tmp_path):
         "late_line.csv": "line 52: the line is longer than the limit of 2,000,000 bytes",
         "columns.csv": "it has more than the limit of 5,000 columns",
         "bomb.csv.gz": "it unpacks to more than the limit of 200 times its size",
+        "bomb.csv.zst": "it unpacks to more than the limit of 200 times its size",
+        "document.json.gz": "a JSON document is larger than the limit of 100,000,000 bytes",
         "deep.jsonl": "not one whole JSON object; is the file cut off?",
         "far.xlsx": "line 1000000: the sheet spans more than the limit of 50,000,000 cells",
     }, done.stderr
+
+
+@pytest.mark.slow
+def test_ten_thousand_parts_stay_within_the_memory_limit(tmp_path):
+    inbox = Inbox(tmp_path)
+    for number in range(10_000):
+        inbox.drop(f"2026-01-01/part-{number}.csv", f"id,value\n{number},a\n")
+    script = TAKE_IN + "print(open('/proc/self/status').read().partition('VmHWM:')[2].split()[0])"
+    environment = os.environ | {"VAULT_MEMORY_LIMIT": "1GB"}
+    kilobytes = subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path, "snapshot"], cwd=REPOSITORY, env=environment
+    )
+    assert int(kilobytes) < 1_000_000
+    assert len(inbox.take().current()) == 10_000

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
 from unittest.mock import patch
 
 import pytest
@@ -120,3 +121,15 @@ def test_a_server_that_is_down_is_a_message(tmp_path):
     vault = Sandbox(tmp_path, example=True)
     done = vault.command("vault", "plan", env=os.environ | {"PGPORT": "1"})
     assert (done.returncode, done.stderr.startswith("PostgreSQL at"), "Traceback" in done.stderr) == (2, True, False)
+
+
+@pytest.mark.cluster
+def test_more_deliveries_than_a_query_can_name(tmp_path):
+    count = int(os.environ.get("VAULT_TEST_DELIVERIES", 510))
+    vault = Sandbox(tmp_path, "sources: {a: {kind: changes, key: [id], columns: {id: text, v: integer}}}")
+    for number in range(count):
+        vault.drop(f"a/{date(1990, 1, 1) + timedelta(days=number)}.csv", f"id,v\nk,{number}\n")
+    vault.run(["source/a", "stg_a_changes"])
+    vault.drop("a/1989-01-01.csv", "id,v\nk,0\n")
+    vault.run(["source/a", "stg_a_changes"])
+    assert vault.rows("select count(*), min(year(ldts)) from stg_a_changes") == [(count, 1989)]

@@ -50,8 +50,11 @@ def remote_table(source: Source, spec: TableSpec, *, is_probe: bool = False) -> 
     arguments |= {"timeout": LOCK_SECONDS} if kind == "sqlite" else {}
     arguments |= {"read_timeout": PROBE_SECONDS} if kind == "mysql" and is_probe else {}
     limit = [f"set statement_timeout = '{PROBE_SECONDS}s'"] if kind == "postgresql" and is_probe else []
+    faults: tuple[type[Exception], ...] = (sa.exc.SQLAlchemyError, ImportError)
     try:
-        with sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments).connect() as connection:
+        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments)
+        faults += (engine.dialect.loaded_dbapi.Error,)
+        with engine.connect() as connection:
             for statement in (*_SESSION.get(kind, ()), *limit):
                 connection.exec_driver_sql(statement)
             connection.commit()
@@ -59,7 +62,7 @@ def remote_table(source: Source, spec: TableSpec, *, is_probe: bool = False) -> 
             return
     except sa.exc.NoSuchTableError:
         cause = "there is no such table"
-    except (sa.exc.SQLAlchemyError, ImportError) as error:
+    except faults as error:
         cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
     for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
         cause = cause.replace(secret, "***")
@@ -158,7 +161,15 @@ class RemoteTable:
         if self.source.kind != "snapshot":
             order = [sa.case((self._loaded_at.is_(None), 0), else_=1), self._loaded_at] if self.stamp else []
             order += self.primary_key
-        scratch.load("fetched", {each.name: "varchar" for each in self.columns}, self._rows(order, since))
+        names = [each.name for each in self.columns]
+        is_text = [
+            isinstance(self._selected(each), sa.Cast) or each.type in ("text", "varchar") for each in self.columns
+        ]
+        if self.connection.dialect.driver == "psycopg" and all(is_text):
+            self._copy_out(self._query(order, since, sa.literal_column("1")), path := scratch.folder / "fetched.csv")
+            scratch.load_csv("fetched", names, path)
+        else:
+            scratch.load("fetched", dict.fromkeys(names, "varchar"), self._rows(order, since))
         for column in (sql_name(each.name) for each in self.columns if each.type in ("json", "jsonb")):
             scratch.db.execute(f"update fetched set {column} = json_as_text({column})")
 
@@ -186,9 +197,20 @@ class RemoteTable:
             return sa.func.concat(value, "Z" if column.type == "timestamp" and is_typed and declared else "")
         return self._text(value) if is_typed or column.type in ("json", "jsonb", "interval") else value
 
-    def _rows(self, order: Sequence[Any] = (), since: str | None = None) -> Iterator[list[str | None]]:
+    def _query(self, order: Sequence[Any], since: str | None, *first: Any) -> Any:
         selected = (self._selected(each).label(f"value_{number}") for number, each in enumerate(self.columns))
-        query = sa.select(*selected).select_from(self.table).order_by(*order)
-        query = query.where(sa.not_(self._before(since))) if since else query
-        for batch in self.connection.execute(query.execution_options(yield_per=_BATCH_ROWS)).partitions():
+        query = sa.select(*first, *selected).select_from(self.table).order_by(*order)
+        return query.where(sa.not_(self._before(since))) if since else query
+
+    def _rows(self, order: Sequence[Any] = (), since: str | None = None) -> Iterator[list[str | None]]:
+        for batch in self.connection.execute(
+            self._query(order, since).execution_options(yield_per=_BATCH_ROWS)
+        ).partitions():
             yield from ([value if value.__class__ is str else as_text(value) for value in row] for row in batch)
+
+    def _copy_out(self, query: Any, path: Path) -> None:
+        """PostgreSQL's quick way."""
+        sql = query.compile(self.connection, compile_kwargs={"literal_binds": True})
+        cursor: Any = self.connection.connection.cursor()
+        with cursor.copy(f"copy ({sql}) to stdout (format csv)".replace("%%", "%")) as copy, path.open("wb") as file:
+            file.writelines(copy)
