@@ -3,14 +3,16 @@
 import os
 import re
 import subprocess
+from contextlib import chdir
 from uuid import UUID
 
+import dagster as dg
 import pytest
 
 from vault_assets.model.load import load_vault
 from vault_assets.model.spec import VaultSpec
 from vault_assets.model.tables import Catalogue
-from vault_assets_tests.harness import BIN, REPOSITORY, Sandbox, md5
+from vault_assets_tests.harness import BIN, REPOSITORY, Sandbox, many_sources, md5
 
 PAGES = {path.name: path for path in (REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md")))}
 
@@ -98,3 +100,18 @@ def test_the_tutorial(tmp_path):
         "Ely",
         "York",
     ]
+
+
+def test_the_alert_hears_of_a_held_file(tmp_path, capsys):
+    vault, names = Sandbox(tmp_path, many_sources(1)), {}
+    vault.drop("s0/2026-01-01.csv", "")
+    with chdir(tmp_path):
+        exec(blocks("automation.md", "python")[0], names)
+    instance, job = dg.DagsterInstance.ephemeral(), names["defs"].resolve_job_def("load_vault")
+    result = job.execute_in_process(
+        instance=instance, raise_on_error=False, asset_selection=[dg.AssetKey(["source", "s0"])]
+    )
+    capsys.readouterr()
+    context = dg.build_run_status_sensor_context("alert", result.get_run_failure_event(), instance, result.dagster_run)
+    names["alert"](context.for_run_failure())
+    assert "s0/2026-01-01.csv is held: the file is empty" in capsys.readouterr().out

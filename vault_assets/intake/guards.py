@@ -10,6 +10,7 @@ from functools import cached_property
 from vault_assets.archive.ledger import Entry
 from vault_assets.intake.deliveries import Deliveries, Revision
 from vault_assets.intake.history import history_changes
+from vault_assets.intake.large_snapshots import known_difference
 from vault_assets.intake.parts import Parts
 from vault_assets.intake.sources.paths import counter_or_clock, series_of
 
@@ -104,7 +105,7 @@ class Guards:
 
     def lacking_keys(self, old: Revision, new: Revision, *, unless_in: Revision | None = None) -> tuple[int, int]:
         """How many of the keys of `old` are not in `new`, and how many keys it has."""
-        if not unless_in and (compared := self.parts.compared(old, new)):
+        if not unless_in and (compared := known_difference(self.parts, old, new)):
             return compared[0].deleted, self.parts.facts_of(old)[0].keys
 
         def query() -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from vault_assets.archive.ledger import Entry, Ledger, Reading
 from vault_assets.intake.deliveries import UNMATCHED, Deliveries, Revision
 from vault_assets.intake.guards import Guards
+from vault_assets.intake.large_snapshots import read_changes
 from vault_assets.intake.parts import Parts
 from vault_assets.intake.readers.raw import Request
 from vault_assets.intake.scratch import parquet
@@ -86,7 +87,7 @@ class _Comparison:
     def changes(self) -> Iterator[str]:
         previous = None
         for revision in self.before.loaded.values():
-            self.new.read_changes(previous, revision)
+            read_changes(self.new, previous, revision)
             changes = [(entry, change) for entry in revision.entries if (change := self._of_file(entry, revision.time))]
             if not changes and (change := self._of_delivery(previous, revision)):
                 changes = [(revision.entries[0], change)]

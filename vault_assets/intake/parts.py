@@ -5,24 +5,20 @@ from datetime import datetime
 from pathlib import Path
 
 from vault_assets.archive.ledger import Entry
-from vault_assets.archive.storage import link_or_copy
 from vault_assets.archive.store import Archive
 from vault_assets.intake.cache import CacheFile
-from vault_assets.intake.changed_lines import changed_lines, has_a_line_for_each_row
 from vault_assets.intake.deliveries import Revision
 from vault_assets.intake.history import as_history_source
 from vault_assets.intake.readers import read_file
 from vault_assets.intake.readers.raw import RawFile, Request, Unreadable
 from vault_assets.intake.scratch import ScratchDb, parquet
-from vault_assets.intake.sources.paths import file_format
-from vault_assets.intake.typed_file import Facts, add_originals, difference, write_typed_file
+from vault_assets.intake.typed_file import Facts, add_originals, write_typed_file
 from vault_assets.intake.typing.fields import Fields
 from vault_assets.intake.typing.rows import TypedRows
 from vault_assets.model.entities import Source
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.sql import sql_literal, sql_name
 
-LEAST_BYTES_TO_COMPARE = 1 << 22
 _FILES_AT_ONCE = 500
 READING_VERSION = 2
 """Raise this when the same file would be read differently: every vault then reads its archive again."""
@@ -122,88 +118,6 @@ class Parts:
                 self.scratch, number, Fields(self.scratch, self.source, raw, self.source.spec.format_of(entry.file))
             )
 
-    def read_changes(self, before: Revision | None, revision: Revision) -> None:
-        """Learn a large snapshot's facts, and its difference from the one before, without reading all of it."""
-        [entry, *others], spec, id = revision.entries, self.source.spec, self.ids_of(revision)[0]
-        if (
-            not before
-            or others
-            or len(before.entries) > 1
-            or id in self.known.facts
-            or not self._may_be_compared(entry)
-        ):
-            return
-        [last], scratch = before.entries, self.scratch
-        is_alike = spec.format_of(last.file) == spec.format_of(entry.file) and file_format(last.file) == file_format(
-            entry.file
-        )
-        if not (is_alike and self._may_be_compared(last) and (was := self.facts(last, before.time)).plain_width):
-            return
-        later, earlier = self._bytes(entry, "later"), self._bytes(last, "earlier")
-        lines = changed_lines(scratch, earlier, later, entry.file, was.rows)
-        if not lines:
-            return
-        sides = {"removed": (lines.removed, lines.removed_rows), "added": (lines.added, lines.added_rows)}
-        for side, (path, count) in sides.items():
-            facts = self._type(path, entry, revision.time, scratch.folder / side)
-            if facts.unreadable or facts.rows != count or (count and facts.plain_width != was.plain_width):
-                return
-        removed, added = (f"from {parquet([scratch.folder / f'{side}.rows.parquet'])}" for side in sides)
-        scratch.db.execute(f"""
-            create or replace table new_keys as
-            select {self.key} from ({added}) anti join ({removed}) using ({self.key});
-            create or replace table gone_keys as
-            select {self.key} from ({removed}) anti join ({added}) using ({self.key})""")
-        new, gone = scratch.row("select (select count(*) from new_keys), (select count(*) from gone_keys)")
-        keys, own_keys = self._keys(last, before.time), self.folder / f"{id}.keys.parquet"
-        if new and scratch.rows(f"from {parquet([keys])} semi join new_keys using ({self.key}) limit 1"):
-            return
-        if new or gone:
-            scratch.save(
-                f"select {self.key} from {parquet([keys])} anti join gone_keys using ({self.key}) "
-                "union all from new_keys",
-                own_keys,
-            )
-        else:
-            link_or_copy(keys, own_keys)
-        scratch.save(difference(self.source, removed, added, revision.time), self.folder / f"{id}.difference.parquet")
-        rows, time = was.rows + new - gone, revision.time.replace(tzinfo=None)
-        self.known.facts[id] = Facts(
-            rows=rows,
-            keys=rows,
-            first_ldts=time,
-            last_ldts=time,
-            plain_width=was.plain_width,
-            follows=self.ids_of(before)[0],
-            deleted=gone,
-        )
-        self.log(
-            f"{self.source.name}: read {entry.file!r} ({rows:,} rows, {lines.added_rows:,} of them new or changed)"
-        )
-
-    def compared(self, before: Revision, revision: Revision) -> tuple[Facts, Path] | None:
-        """The snapshot's facts and its difference, if it was read as its changes from that one."""
-        [facts, *others] = self.facts_of(revision)
-        path = self.folder / f"{self.ids_of(revision)[0]}.difference.parquet"
-        return (facts, path) if not others and [facts.follows] == self.ids_of(before) and path.exists() else None
-
-    def _may_be_compared(self, entry: Entry) -> bool:
-        is_large = entry.size >= LEAST_BYTES_TO_COMPARE and not entry.stored.is_stripped
-        return (
-            self.source.kind == "snapshot"
-            and is_large
-            and has_a_line_for_each_row(entry.file, self.source.spec.format_of(entry.file))
-        )
-
-    def _bytes(self, entry: Entry, name: str) -> Path:
-        """Under a name of their own, as the next file that is fetched takes their place."""
-        link_or_copy(self.archive.fetch(entry.stored, self.scratch.folder), path := self.scratch.folder / name)
-        return path
-
-    def _keys(self, entry: Entry, time: datetime) -> Path:
-        path = self.folder / f"{self.id(entry, time)}.keys.parquet"
-        return path if path.exists() else self.file(entry, time)
-
     def _open(self, entry: Entry, source: Source) -> RawFile:
         request = Request.of(self.scratch, source, entry.file)
         return read_file(
@@ -213,13 +127,14 @@ class Parts:
     def _read(self, entry: Entry, time: datetime) -> None:
         id = self.id(entry, time)
         if entry.stored.rows_left:
-            facts = self._type(self.archive.fetch(entry.stored, self.scratch.folder), entry, time, self.folder / id)
+            facts = self.type_file(self.archive.fetch(entry.stored, self.scratch.folder), entry, time, self.folder / id)
         else:
             facts = Facts(unreadable="its content was given up in an erasure")
         self.known.facts.setdefault(id, facts)
         self.log(f"{self.source.name}: read {entry.file!r} ({facts.rows:,} rows)")
 
-    def _type(self, path: Path, entry: Entry, time: datetime, stem: Path) -> Facts:
+    def type_file(self, path: Path, entry: Entry, time: datetime, stem: Path) -> Facts:
+        """Read these bytes as the entry's, into <stem>.rows.parquet."""
         scratch, source = self.scratch, as_history_source(self.source) if entry.is_history else self.source
         scratch.db.execute(f"set timezone = {sql_literal(source.spec.timezone)}")
         try:

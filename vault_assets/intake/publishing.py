@@ -16,6 +16,7 @@ from vault_assets.intake.cache import FileState
 from vault_assets.intake.deliveries import Deliveries, Revision
 from vault_assets.intake.guards import count_shared_keys
 from vault_assets.intake.history import HISTORY_TIME, history_changes, history_state
+from vault_assets.intake.large_snapshots import known_difference
 from vault_assets.intake.parts import Parts
 from vault_assets.intake.repeated_events import find_repeated_events
 from vault_assets.intake.scratch import parquet
@@ -94,7 +95,7 @@ class Publisher:
             return path
         if not before and len(revision.entries) == 1 and not parts.facts_of(revision)[0].rejected:
             link_or_copy(parts.file(revision.entries[0], revision.time), path)
-        elif before and (compared := parts.compared(before, revision)):
+        elif before and (compared := known_difference(parts, before, revision)):
             link_or_copy(compared[1], path)
         elif not before:
             self.scratch.save(f"from ({self._snapshot(revision)}) where not _is_rejected", path)

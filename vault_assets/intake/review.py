@@ -7,6 +7,7 @@ from datetime import datetime
 from vault_assets.archive.ledger import Entry, Ledger
 from vault_assets.intake.deliveries import CLOCK_SKEW, Deliveries, Revision
 from vault_assets.intake.guards import Guards, Hold
+from vault_assets.intake.large_snapshots import read_changes
 from vault_assets.intake.parts import Parts
 
 
@@ -61,7 +62,7 @@ class Review:
 
     def _judge(self, revision: Revision, new: list[Entry]) -> dict[int, Hold]:
         """A hold for each new entry, or none."""
-        self.parts.read_changes(self._loaded_beside(revision.time)[0], revision)
+        read_changes(self.parts, self._loaded_beside(revision.time)[0], revision)
         guards, causes = (
             self.guards,
             {entry.number: self.parts.facts(entry, revision.time).unreadable for entry in revision.entries},

@@ -53,3 +53,19 @@ def test_damage_is_noticed(tmp_path, damage, cause):
     damage(inbox.project.data / "archive" / "s")
     with pytest.raises(ArchiveError, match=cause):
         inbox.intake.archive.verify()
+
+
+def test_the_specimen_of_format_2_opens(tmp_path):
+    """It has a difference, a stripped file, a hold and a move. Never change it."""
+    inbox = Inbox(tmp_path, settings="hubs: {person: [id]}")
+    inbox.vault.edit("sources:", "hubs: {person: {key: [id]}}\nsources:")
+    shutil.copytree(SPECIMENS / "format-2", inbox.project.data / "archive")
+    inbox.intake.archive.verify()
+    assert [status for _, status in inbox.take().statuses] == ["loaded", "loaded", "loaded", "held"]
+    assert inbox.take({"2026-01-05.csv": "id,value\nerased,again\n1,c\n"}).current() == [("1", "c")]
+    assert inbox.rows("id, value[-1], day(_delivered_at)") == [
+        ("1", "a", 1),
+        ("1", "b", 2),
+        ("1", "b", 3),
+        ("1", "c", 5),
+    ]

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from vault_assets.archive import packing, store
-from vault_assets.intake import parts
+from vault_assets.intake import large_snapshots
 from vault_assets_tests.intake.inbox import Inbox
 
 COLUMNS = "id: integer, value: text, n: double"
@@ -48,14 +48,14 @@ def days(rng, ending, suffix):
 def test_reading_only_the_changed_lines_gives_the_same(tmp_path, monkeypatch, seed, ending, suffix):
     files, found = dict(days(random.Random(seed), ending, suffix)), []
     for least in (1 << 30, 0):
-        monkeypatch.setattr(parts, "LEAST_BYTES_TO_COMPARE", least)
+        monkeypatch.setattr(large_snapshots, "LEAST_BYTES", least)
         inbox = Inbox(tmp_path / str(least), COLUMNS)
         for names in (list(files)[:3], list(files)[4:9], list(files)[9:], list(files)[3:4]):
             inbox.take({name: files[name] for name in names})
         counts = [(file.status, file.row_count, file.rejected_count) for file in inbox.details.files]
         found.append((sorted(inbox.rows("_delivered_at, id, value, n")), inbox.rejects(), counts))
     assert found[0] == found[1]
-    assert "".join(inbox.said).count("of them new or changed") >= 4
+    assert "".join(inbox.said).count("by its changed lines") >= 4
 
 
 def test_the_archive_keeps_a_difference_and_gives_back_the_exact_bytes(tmp_path, monkeypatch):

@@ -60,7 +60,7 @@ def test_files_past_the_limits_are_held(tmp_path):
         "bomb.csv.gz": "it unpacks to more than the limit of 200 times its size",
         "bomb.csv.zst": "it unpacks to more than the limit of 200 times its size",
         "document.json.gz": "a JSON document is larger than the limit of 100,000,000 bytes",
-        "deep.jsonl": "not one whole JSON object; is the file cut off?",
+        "deep.jsonl": "it is not valid JSON; is the file cut off?",
         "far.xlsx": "line 1000000: the sheet spans more than the limit of 50,000,000 cells",
     }, done.stderr
 

@@ -25,7 +25,7 @@ from vault_assets.model.sql import sql_literal
 
 MAX_DOCUMENT_BYTES = 100_000_000
 _MAX_RECORDS_DEPTH = 3
-_NOT_WHOLE = "not one whole JSON object; is the file cut off?"
+_NOT_WHOLE = "it is not valid JSON; is the file cut off?"
 
 
 def read_json(path: Path, request: Request) -> RawFile:

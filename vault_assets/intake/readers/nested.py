@@ -52,7 +52,7 @@ class _Expansion:
         is_broken = f"{self.column} is not null and try(json_type({self.column})) is distinct from 'OBJECT'"
         [line] = self.scratch.row(f"select min(_line) from ({self.raw.sql}) where {is_broken}")
         where = f"column {self.root[0]!r} is " if self.root else ""
-        return Unreadable(f"{where}not one whole JSON object; is the file cut off?", line)
+        return Unreadable(f"{where}not one whole JSON object; is the file cut off, or is there other text?", line)
 
     def _header(self, keys: Keys) -> str:
         return ".".join((*self.root, *keys))

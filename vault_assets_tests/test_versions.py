@@ -1,0 +1,33 @@
+"""A vault reads its archive again, or compares its tables in full, only when a version number tells it to.
+
+When one of these fails: if the same input could now give other rows, raise the version and add its digest. If not,
+replace the digest.
+"""
+
+import hashlib
+import re
+
+from vault_assets.codegen.arguments import LOADER_VERSION
+from vault_assets.intake.parts import READING_VERSION
+from vault_assets_tests.harness import REPOSITORY
+
+READING = {2: "e1c64f18f7cf"}
+LOADING = {2: "c9e9738bbe05"}
+_NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
+
+
+def digest(folder, *patterns):
+    """Of the code, without its comments and its layout."""
+    paths = sorted(path for pattern in patterns for path in (REPOSITORY / folder).glob(pattern) if path.is_file())
+    assert paths
+    return hashlib.sha256("".join(re.sub(_NO_RULES, "", path.read_text()) for path in paths).encode()).hexdigest()[:12]
+
+
+def test_the_reading_rules_have_their_version():
+    rules = ("readers/*.*", "typing/*.*", "typed_file.py", "history.py", "changed_lines.py")
+    assert digest("vault_assets/intake", *rules) == READING[READING_VERSION]
+
+
+def test_the_loading_rules_have_their_version():
+    rules = ("tables/*", "engines/*", "hashing.sql", "fragments.sql")
+    assert digest("dbt_project/macros/vault", *rules) == LOADING[LOADER_VERSION]
