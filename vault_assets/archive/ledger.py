@@ -95,6 +95,8 @@ class Verdict(Record):
     entries: list[int]
     at: datetime
     cause: str | None = None
+    is_suspect: bool = False
+    """Whether it was held for what its rows show."""
 
 
 class Reading(Record):
@@ -113,6 +115,10 @@ class Stripped(Record):
     at: datetime
     version: str
     rows: int = 0
+    files: int = 0
+    """How many were changed."""
+    suspects: list[int] = []
+    """The entries that were held for what their rows showed. With fewer rows, they might pass."""
     unread: dict[int, str] = {}
     """The entries that could not be searched, with the cause."""
     is_finished: bool = False
@@ -151,8 +157,9 @@ class Ledger(Record):
         now = datetime.now(UTC)
         self.decisions += [Decision(action=action, entry=entry, at=now, time=time) for entry in entries]
 
-    def judge(self, status: Any, entries: Iterable[int], cause: str | None = None) -> None:
-        self.verdicts.append(Verdict(status=status, entries=list(entries), at=datetime.now(UTC), cause=cause))
+    def judge(self, status: Any, entries: Iterable[int], cause: str | None = None, is_suspect: bool = False) -> None:
+        now = datetime.now(UTC)
+        self.verdicts.append(Verdict(status=status, entries=list(entries), at=now, cause=cause, is_suspect=is_suspect))
 
     def withdrawn(self) -> set[int]:
         last = {each.entry: each.action for each in self.decisions if each.action in ("withdraw", "restore")}

@@ -132,6 +132,9 @@ def show_events(events: Sequence["Event"]) -> None:
     table(["When (UTC)", "Table", "What", "File"], [(f"{e.at:%F %T}", e.table, e.what, e.files) for e in in_order])
 
 
+_ERASED_BEFORE = "These keys were given before. `vault status` says whether their erasure is finished."
+
+
 def show_erasure(report: "Report", *, is_done: bool) -> None:
     for source, (rows, files) in report.rows.items():
         say(f"{source}: {rows:,} row(s) erased" if is_done else f"{source}: {rows:,} row(s) in {files:,} file(s)")
@@ -140,7 +143,7 @@ def show_erasure(report: "Report", *, is_done: bool) -> None:
     if is_done:
         say("The next run of all assets removes them from the warehouse and the published file.")
     else:
-        say("Nothing is erased yet. Add --yes to erase them for good." if report.rows else "They are erased already.")
+        say("Nothing is erased yet. Add --yes to erase them for good." if report.rows else _ERASED_BEFORE)
     say(
         "An erasure does not reach: landing files, source tables, backups, earlier replays, other copies of the "
         "warehouse, tables that vault.yml no longer has, dbt snapshots, and models with `full_refresh: false`."

@@ -21,6 +21,8 @@ MIN_KEYS_TO_SHRINK = 20
 class Hold:
     cause: str
     can_accept: bool = True
+    is_suspect: bool = False
+    """For what its rows show."""
     is_ignored: bool = False
     """The delivery would change nothing, so nobody needs to look at it."""
 
@@ -48,7 +50,8 @@ class Guards:
 
     def suspect(self, cause: str, entry: Entry, otherwise: str = "send it again") -> Hold:
         command = self.command("accept", entry)
-        return Hold(f"{cause}{'' if cause.endswith('?') else '.'} If it is right, run {command}; if not, {otherwise}")
+        end = "" if cause.endswith("?") else "."
+        return Hold(f"{cause}{end} If it is right, run {command}; if not, {otherwise}", is_suspect=True)
 
     # What a delivery shows by itself.
 

@@ -37,7 +37,7 @@ class Review:
         for number, hold in self.holds.items():
             status, last = "ignored" if hold.is_ignored else "held", deliveries.verdicts.get(number)
             if not last or (last.status, last.cause) != (status, hold.cause):
-                self.ledger.judge(status, [number], hold.cause)
+                self.ledger.judge(status, [number], hold.cause, hold.is_suspect)
 
     def _review(self, time: datetime) -> bool:
         """Load the newest revision that passes. Returns whether that is the latest."""
@@ -72,7 +72,7 @@ class Review:
             return {e.number: guards.unreadable(e, cause) if (cause := causes[e.number]) else other for e in new}
         hold = guards.counter_or_clock(new[-1]) or guards.shared_keys(revision, new[-1])
         if not hold and not self.accepted.issuperset(entry.number for entry in new):
-            hold = next(filter(None, self._suspicions(revision, new[-1])), None)
+            hold = next(filter(None, self._suspicions(revision, new[-1])), None) or self._held_before_erasure(new)
         return {entry.number: hold for entry in new} if hold else {}
 
     def _suspicions(self, revision: Revision, entry: Entry) -> Iterator[Hold | None]:
@@ -102,6 +102,12 @@ class Review:
             yield guards.cut_off(replaced, revision, guards.lacking_keys(replaced, revision)[0], entry)
         if after:
             yield guards.deletions_after(before, revision, after, entry)
+
+    def _held_before_erasure(self, new: list[Entry]) -> Hold | None:
+        suspects = {number for each in self.ledger.stripped for number in each.suspects}
+        if not suspects.issuperset(entry.number for entry in new):
+            return None
+        return self.guards.suspect("it was held before an erasure took away rows that it was judged by", new[-1])
 
     def _loaded_beside(self, time: datetime) -> tuple[Revision | None, Revision | None]:
         times = self.loaded_times

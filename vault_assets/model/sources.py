@@ -53,6 +53,8 @@ def resolve_source(
         previous_key=_previous_key(spec, key, columns, place / "previous_key"),
         child_keys=frozenset(child_keys),
     )
+    if spec.on_erase and all(set(role.columns) <= set(key) for role in source.roles.values()):
+        (place / "on_erase").refuse("no row could stay: every hub key of this source is part of its `key`")
     check_expressions(source)
     return source
 

@@ -73,11 +73,11 @@ class Progress(CacheFile):
     checked_model: str = ""
     failures: dict[str, Failure] = {}
     probes: dict[str, Probe] = {}
-    purged: int = 0
-    """How many erasures the warehouse has seen through."""
-    purging: int = 0
+    purged: dict[str, str] = {}
+    """By source, a token of the erasures that the warehouse has seen through."""
+    purging: dict[str, str] = {}
     to_purge: set[str] = set()
-    """While it is at that many, the tables that are yet to be built anew."""
+    """For those that are under way, the tables that are yet to be built anew."""
     dropped: list[str] = []
     """Tables in the warehouse that the model no longer has."""
     last_run: str | None = None

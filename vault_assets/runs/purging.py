@@ -1,29 +1,31 @@
 """After an erasure, every table that may have held the person is built anew, and the engine forgets the old ones."""
 
+import json
 import shutil
 from collections.abc import Iterable
 
 from vault_assets.archive.erasures import Erasures
 from vault_assets.engines.base import Log
-from vault_assets.intake.erasure.keys import erased_roles
+from vault_assets.intake.erasure.source import SourceErasure
+from vault_assets.intake.intake import Intake
+from vault_assets.model.fingerprint import fingerprint
+from vault_assets.model.sql import sql_literal
 from vault_assets.runs.graph import PUBLISHED, Graph
 from vault_assets.runs.progress import Progress
 from vault_assets.runs.warehouse import Warehouse
 
 
-def downstream_of(graph: Graph, sources: Iterable[str]) -> set[str]:
-    return graph.descendants(sources) & graph.ids("model", "publish")
-
-
 def note_erasures(graph: Graph, progress: Progress) -> None:
-    """List the tables to build anew, if the archive has more erasures than the warehouse has seen through."""
-    erasures = Erasures.of(graph.project)
-    if (count := len(erasures.decided)) <= progress.purged:
-        progress.purging, progress.to_purge = 0, set()
-    elif count != progress.purging:
-        unseen = erasures.model_copy(update={"decided": erasures.decided[progress.purged :]})
-        sources = [id for id, source in graph.sources.items() if any(erased_roles(source, unseen))]
-        progress.purging, progress.to_purge = count, downstream_of(graph, sources)
+    """List the tables to build anew: those after each source that has lost rows since the warehouse last forgot."""
+    erasures, purging = Erasures.of(graph.project), {}
+    for id, source in graph.sources.items():
+        erasure = SourceErasure(source, Intake(graph.project, graph.vault, source).archive, erasures)
+        if erasure.applies and progress.purged.get(id) != (version := fingerprint(erasure.sought())):
+            ledger = erasure.archive.ledger()
+            if erasure.is_pending(ledger) or any(each.files for each in ledger.stripped):
+                purging[id] = version
+    if purging != progress.purging:
+        progress.purging, progress.to_purge = purging, graph.descendants(purging) & graph.ids("model", "publish")
     progress.to_purge &= graph.nodes.keys()
 
 
@@ -49,6 +51,7 @@ def finish_purge(graph: Graph, progress: Progress, log: Log) -> None:
     if PUBLISHED not in graph.nodes:
         project.published.unlink(missing_ok=True)
     shutil.rmtree(project.root / "logs", ignore_errors=True)  # an error in dbt's log may quote a row
+    purged = progress.purged | progress.purging
     with engine.connect(log) as connection:
-        connection.replace_table(engine.purged_table, f"select {progress.purging} as erasures")
-    progress.purged, progress.purging = progress.purging, 0
+        connection.replace_table(engine.purged_table, f"select {sql_literal(json.dumps(purged))} as erasures")
+    progress.purged, progress.purging = purged, {}

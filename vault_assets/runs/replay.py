@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
 import yaml
 
 from vault_assets.codegen.example import EXAMPLE
@@ -36,7 +37,7 @@ def replay(project: Project, vault: Vault, known_at: datetime, into: Path, progr
         if intake.erasure.is_pending(intake.archive.ledger()):
             raise VaultError(f"An erasure is not finished in source {intake.source.name}. Materialise it first.")
     with TemporaryDirectory(dir=into.parent, prefix=f".{into.name}.") as folder, _without(_CHOOSING_THE_TARGET):
-        draft = Path(folder) / into.name  # views name their catalog, which is the file's name
+        draft = Path(folder) / f"{_catalog_of(Path(folder) / into.name)}.duckdb"
         copy = replace(copy_code(project, Path(folder)), archive=project.archive_url, known_at=known_at)
         _write_profile(copy, draft)
         graph = prepare(copy)
@@ -53,6 +54,14 @@ def replay(project: Project, vault: Vault, known_at: datetime, into: Path, progr
     ]
     names = [graph.nodes[id].name for id in models & left_out]
     return notes + ([f"Left out, as they need dbt sources or snapshots: {some(names, 20)}"] if names else [])
+
+
+def _catalog_of(file: Path) -> str:
+    """Views name their catalog. DuckDB names that after the file, but not always as dbt would."""
+    with duckdb.connect(file) as db:
+        [(catalog,)] = db.sql("select current_database()").fetchall()
+    file.unlink()
+    return str(catalog)
 
 
 def _needing_more_than_the_archive(graph: Graph) -> set[str]:

@@ -90,6 +90,8 @@ class Steps:
             return Step("publish", follows if moving else "its tables changed")
         if node.id not in self.present:
             return Step("add", "not in the warehouse")
+        if node.id in self.plan.progress.to_purge and not node.is_view:
+            return Step("rebuild", "it may hold erased rows")
         if not (table := self.graph.tables.get(node.id)):
             return Step("build", follows if moving else "its code, its settings or what it reads changed")
         if node.is_view:

@@ -28,9 +28,11 @@ class Warehouse:
     def inspect(self, progress: Progress, *, counting: bool) -> None:
         """Take back what is no longer so: the warehouse is another, a table was dropped, or rows came or went."""
         if self.engine.mark(self.connection, self.present) != progress.mark:
-            progress.done, progress.checked, progress.purging = {}, {}, 0
+            progress.done, progress.checked, progress.purging = {}, {}, {}
         purged = self.engine.purged_table
-        progress.purged = self.connection.value(f"select erasures from {purged}") if self.has(purged) else 0
+        progress.purged = (
+            json.loads(self.connection.value(f"select erasures from {purged}")) if self.has(purged) else {}
+        )
         for id, location in self.locations.items():
             if not self.has(location):
                 progress.done.pop(id, None)

@@ -74,9 +74,9 @@ def _source(shape: Shape, relations: Relations) -> Iterator[str]:
     if not profile.has_header:
         settings += [] if profile.feed else ["header: false"]
         evidence.append("the first line holds values; name the columns, and keep their order")
-    if evidence:
+    if settings:
         yield _comment(f"  format: {{{', '.join(settings)}}}", "; ".join(evidence))
-    yield "  columns:"
+    yield _comment("  columns:", "" if settings else "; ".join(evidence))
     for each in profile.fields:
         type = _quoted(each.guess.type) if "," in each.guess.type else each.guess.type
         options, evidence = [], [each.guess.evidence] if each.guess.evidence else []

@@ -36,6 +36,10 @@ def find_shape(scratch: ScratchDb, profile: Profile) -> Shape:
     elif profile.feed or shape.time or shape.deleted_when:
         shape.kind_evidence = "its rows describe changes"
     _compare_deliveries(scratch, shape)
+    if not profile.feed:
+        _find_deletion_flag(shape)
+    if any(each.name == "dbt_valid_from" for each in profile.fields):
+        shape.kind_evidence = "CHECK: a dbt snapshot; make it the `history` of the source that it was taken from"
     return shape
 
 
@@ -52,6 +56,13 @@ def _find_operations(scratch: ScratchDb, shape: Shape) -> None:
             deletions = sorted(value for value in values if str(value).lower() in _DELETIONS)
             if deletions and all(str(value).lower() in _OPERATIONS for value in values):
                 shape.deleted_when = each, deletions
+
+
+def _find_deletion_flag(shape: Shape) -> None:
+    """As soft deletes have, in an increment or in a whole table."""
+    for each in shape.profile.fields:
+        if each.guess.type == "boolean" and each.name.rpartition("_")[2] == "deleted":
+            shape.deleted_when = shape.deleted_when or (each, ["true"])
 
 
 def _candidates(scratch: ScratchDb, shape: Shape) -> Iterator[tuple[Field, ...]]:

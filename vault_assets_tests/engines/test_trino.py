@@ -39,6 +39,7 @@ def vault(folder):
     shutil.rmtree(vault.project.data)
 
     vault.environment |= {"DBT_TARGET": "trino", "VAULT_TYPED_URL": f"s3://{bucket}/typed"}
+    vault.decide("take_over")
     vault.outcome = vault.run(checks=True)
     return vault
 
@@ -68,7 +69,9 @@ def test_a_cluster_that_is_down_is_a_message(vault):
     done = vault.command(
         "vault", "plan", env=os.environ | vault.environment | {"TRINO_HOST": "127.0.0.1", "TRINO_PORT": "1"}
     )
-    assert (done.returncode, done.stderr.startswith("Trino"), "Traceback" in done.stderr) == (2, True, False)
+    assert (done.returncode, done.stderr.startswith("Trino"), "Traceback" in done.stderr) == (2, True, False), (
+        done.stderr
+    )
 
 
 def test_a_new_snapshot_writes_only_its_own_files_and_the_clean_up_merges_them(vault):

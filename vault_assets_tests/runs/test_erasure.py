@@ -111,9 +111,9 @@ def contents(path):
         yield zstd.decompress(content)
 
 
-def traces(vault):
+def traces(vault, sources=("people", "orders", "invoices")):
     found = [path for name in ("data", "target", "logs") for path in (vault.root / name).rglob("*") if path.is_file()]
-    for source in ("people", "orders", "invoices"):
+    for source in sources:
         ledger = (archive := Archive(vault.project, source)).ledger()
         assert set(archive.files.files()) == {name for entry in ledger.entries for name in entry.stored.objects}
         for entry in ledger.entries:
@@ -201,6 +201,31 @@ def test_every_engine_forgets(tmp_path):
         assert vault.column(f"select id from {vault.schema}_files.{table} order by 1") == ["bo", "di"]
 
 
+def test_a_source_that_gets_the_hub_later_is_erased_then(tmp_path):
+    vault = Sandbox(
+        tmp_path,
+        """
+        sources:
+          people: {kind: changes, key: [id], columns: {id: text}, hubs: {person: [id]}}
+          notes: {kind: changes, key: [id], columns: {id: text, note: text}}
+        hubs: {person: {key: [id]}}
+        publish: [notes]""",
+    )
+    vault.write(
+        "models/marts/notes.sql",
+        "{{ config(materialized='incremental', unique_key='id') }} select id, note from {{ ref('stg_notes_current') }}",
+    )
+    vault.drop("people/2026-01-01.csv", f"id\n{HER}\n")
+    vault.drop("notes/2026-01-01.csv", f"id,note\n{HER},{SECRET}\nbo,b\n")
+    vault.run()
+    vault.erase("person", [HER])
+    assert "it may hold erased rows" in vault.command("vault", "plan").stdout
+    vault.run()
+    vault.edit("note: text}", "note: text}, hubs: {person: [id]}")
+    vault.run()
+    assert (vault.rows("from notes"), traces(vault, ["people", "notes"])) == ([("bo", "b")], [])
+
+
 def test_an_unknown_key_changes_nothing(vault):
     before = {path: path.read_bytes() for path in (vault.project.data / "archive").rglob("*") if path.is_file()}
     with pytest.raises(VaultError, match="No archived row has the person key 'nobody'"):
@@ -251,11 +276,11 @@ def test_a_replay_has_what_was_known_then_and_history_marks_what_was_replaced(va
 
     vault.erase("person", [HER])
     files = {path: path.stat().st_mtime_ns for path in vault.root.rglob("*")}
-    done = vault.command("vault", "replay", "--known-at", then.isoformat(), "--into", "past.duckdb")
+    done = vault.command("vault", "replay", "--known-at", then.isoformat(), "--into", "temp.v1.duckdb")
     assert (done.returncode, {path: path.stat().st_mtime_ns for path in vault.root.rglob("*")}) == (0, files), (
         done.stderr
     )
-    with duckdb.connect(vault.folder / "past.duckdb") as past:
+    with duckdb.connect(vault.folder / "temp.v1.duckdb") as past:
         assert past.sql(f"select name from stg_people_history where id = 'bo' and ldts = '{day(2)}'").fetchall() == [
             ("Bob",)
         ]
@@ -264,5 +289,6 @@ def test_a_replay_has_what_was_known_then_and_history_marks_what_was_replaced(va
             (0,)
         ]
     assert (
-        "exists already" in vault.command("vault", "replay", "--known-at", "2026-01-01", "--into", "past.duckdb").stderr
+        "exists already"
+        in vault.command("vault", "replay", "--known-at", "2026-01-01", "--into", "temp.v1.duckdb").stderr
     )

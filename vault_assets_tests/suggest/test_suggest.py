@@ -57,6 +57,14 @@ def test_a_column_that_a_few_values_keep_text_is_pointed_out(tmp_path):
     assert "fee: text # CHECK: mostly numbers" in draft and "name: text\n" in draft
 
 
+def test_soft_deletes(tmp_path):
+    vault = Sandbox(tmp_path)
+    vault.drop("a/2026-03-02.csv", "id,name,_fivetran_deleted\n1,Al,false\n2,Bo,true\n")
+    suggested(vault)
+    vault.run()
+    assert vault.column("select id from stg_a_current") == [1]
+
+
 def test_the_example(tmp_path):
     model = suggested(Sandbox(tmp_path, example=True))
     orders = model.sources["orders"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from vault_assets.archive.erasures import Erasure, Erasures
-from vault_assets.model.entities import Column, Hub, Role, Source
+from vault_assets.model.entities import Column, Hub, Role, Source, sql_type
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal, sql_name
 
@@ -29,6 +29,22 @@ def typed_key(hub: Hub, key: Sequence[str]) -> list[str]:
 
 def salted(salt: str, label: str, text: str) -> str:
     return f"sha256({sql_literal(f'{salt}/{label}/')} || {text})"
+
+
+def slipped_keys(role: Role, ignore_case: bool, positions: Mapping[Column, Sequence[int]], width: int) -> str:
+    """A query for every `key` that the ragged rows of the table `raw` could carry, with their `row`.
+
+    A field has moved by no more places than its row has fields too many or too few.
+    """
+    cells = {column: Column(f"cell_{number}", column.type) for number, column in enumerate(role.columns)}
+    rows = f"select row, _cells, len(_cells) - {width} as excess from raw where _cells is not null"
+    for column, cell in cells.items():
+        near = "_cells"
+        if found := positions.get(column):
+            near += f"[greatest({min(found) + 1} + least(excess, 0), 1):{max(found) + 1} + greatest(excess, 0)]"
+        value = f"try_cast(tidy(unnest({near} || [null])) as {sql_type(column.type)})"
+        rows = f"select *, {value} as {cell.name} from ({rows})"
+    return f"select row, {key_text(role.parts, ignore_case, cells)} as key from ({rows})"
 
 
 def erased_roles(source: Source, erasures: Erasures) -> Iterator[tuple[Role, Erasure]]:

@@ -84,7 +84,14 @@ class SourceErasure:
                 entry.stored = kept.model_copy(update={"is_stripped": entry.stored.is_stripped})
         ledger.stripped.append(
             Stripped(
-                at=datetime.now(UTC), version=self._version(ledger, unread), rows=stripping.found.total(), unread=unread
+                at=datetime.now(UTC),
+                version=self._version(ledger, unread),
+                rows=stripping.found.total(),
+                files=len(replaced),
+                suspects=[
+                    entry for entry, verdict in ledger.last_verdicts().items() if replaced and verdict.is_suspect
+                ],
+                unread=unread,
             )
         )
         self.archive.commit(ledger)
@@ -119,14 +126,19 @@ class SourceErasure:
         with path.open("rb") as content:
             return self.archive.keep(content, "", scratch.folder, like, is_searched=True)[0]
 
-    def _version(self, ledger: Ledger, unread: dict[int, str]) -> str:
-        """Changes when another search could find more."""
-        roles = [
+    def sought(self) -> list[object]:
+        """Which erasures concern the source, and in which of its fields."""
+        return [
             (each.at, [getattr(part, "headers", part) for part in role.parts])
             for role, each in erased_roles(self.source, self.erasures)
         ]
+
+    def _version(self, ledger: Ledger, unread: dict[int, str]) -> str:
+        """Changes when another search could find more."""
         statuses = Deliveries(self.source, ledger).statuses if unread else {}
-        return fingerprint(roles, unread and (settings_of(self.source), [statuses[number] for number in unread]))
+        return fingerprint(
+            self.sought(), unread and (settings_of(self.source), [statuses[number] for number in unread])
+        )
 
     def _remove_cache(self) -> None:
         project, names = self.project, filter(None, (self.source.name, self.source.spec.renamed_from))

@@ -7,24 +7,23 @@ person's history then still shows the order leaving them. `on_erase` keeps all s
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from vault_assets.archive.erasures import Erasures
 from vault_assets.archive.ledger import Ledger
 from vault_assets.intake.erasure.fields import Reduction, with_inputs
-from vault_assets.intake.erasure.keys import erased_roles, key_text, salted
+from vault_assets.intake.erasure.keys import erased_roles, key_text, salted, slipped_keys
 from vault_assets.intake.history import as_history_source
 from vault_assets.intake.readers import read_columns
 from vault_assets.intake.readers.nested import with_nested_fields
-from vault_assets.intake.readers.raw import Request
+from vault_assets.intake.readers.raw import STUB, Request
 from vault_assets.intake.readers.stripped import write_stripped
 from vault_assets.intake.scratch import ScratchDb, parquet
 from vault_assets.intake.typing.rows import TypedRows
 from vault_assets.intake.typing.totals import TOTAL_ROW
 from vault_assets.model.entities import Column, Source
-from vault_assets.model.expressions import columns_used
 from vault_assets.model.sql import sql_literal, sql_name
 
 _PLACE = "struct(ldts timestamp, entry bigint, row_number bigint)"
@@ -107,24 +106,25 @@ class Stripping:
             return False
         fields = [f"f{index}" for index in range(len(self.raw.headers))]
         self._reduce(file, fields)
-        kept = ", ".join(f"if(fate is null, raw.{name}, reduced.{name}) as {name}" for name in fields)
+        kept = [f"if(fate is null, raw.{name}, reduced.{name}) as {name}" for name in fields]
+        raw = self.raw
+        if STUB in raw.headers:
+            kept[-1] = f"if(fate = 'stub', 'x', raw.{fields[-1]}) as {fields[-1]}"
+        else:
+            raw = replace(raw, headers=[*raw.headers, STUB])
+            fields.append(f"f{len(fields)}")
+            kept.append(f"if(fate = 'stub', 'x', null) as {fields[-1]}")
+        kept += ["if(fate is null, _cells, null) as _cells"] if raw.has_cells else []
         rows = f"""
-            select {kept}, _line, coalesce(_fault, case when is_total then '{TOTAL_ROW}' end) as _fault
+            select {", ".join(kept)}, _line, coalesce(_fault, case when is_total then '{TOTAL_ROW}' end) as _fault
             from raw left join fates using (row) left join reduced using (row)
             left join (select row, is_total from marks where is_total) using (row)
             where fate is distinct from 'drop' order by row"""
         if self._source_of(file).spec.is_folder:
-            write_stripped(
-                self.scratch,
-                self.raw,
-                rows,
-                {each.name: self.typing.readings[each] for each in self.typing.readings},
-                target,
-            )
+            settled = {column.name: readings for column, readings in self.typing.readings.items()}
+            write_stripped(self.scratch, raw, rows, settled, target)
         else:  # a read of a table stays one
-            named = ", ".join(
-                f"{name} as {sql_name(header)}" for name, header in zip(fields, self.raw.headers, strict=True)
-            )
+            named = ", ".join(f"{name} as {sql_name(header)}" for name, header in zip(fields, raw.headers, strict=True))
             self.scratch.save(f"select {named} from ({rows})", target)
         return True
 
@@ -148,12 +148,13 @@ class Stripping:
         self.raw = read_columns(file.path, self.request, is_stripped=file.is_stripped).with_lines()
         scratch.db.execute(f"set timezone = {sql_literal(source.spec.timezone)}")
         self.typing = TypedRows(scratch, source, source.spec.format_of(file.name), file.time, datetime.now(UTC))
-        self.typing.create(with_nested_fields(self.raw, self.request))
+        found = self.typing.create(with_nested_fields(self.raw, self.request)).found
+        width = len(self.raw.headers) - self.raw.headers.count(STUB)
         scratch.db.execute(
             f"create or replace table raw as select *, row_number() over () - 1 as row from ({self.raw.sql})"
         )
         previous = dict(zip(self.source.key, source.previous_key, strict=False))
-        hashes, own, before, cells = [], ["false"], ["false"], ["false"]
+        hashes, own, before, slipped = [], ["false"], ["false"], ["false"]
         for role, ignore_case in self.roles:
             hash = salted(self.salt, role.hub.name, key_text(role.parts, ignore_case))
             hashes.append(f"case when {hash} in (from erased) then {hash} end")
@@ -162,9 +163,9 @@ class Stripping:
                 if previous:
                     earlier = salted(self.salt, role.hub.name, key_text(role.parts, ignore_case, previous))
                     before.append(f"{earlier} in (from erased)")
-            if len(role.columns) == 1:  # the fields of a ragged row may have slipped
-                text = key_text(role.parts, ignore_case, {role.columns[0]: Column("cell", "text")})
-                cells.append(f"{salted(self.salt, role.hub.name, text)} in (from erased)")
+            if self.raw.has_cells:
+                keys, hash = slipped_keys(role, ignore_case, found, width), salted(self.salt, role.hub.name, "key")
+                slipped.append(f"rowid in (select row from ({keys}) where {hash} in (from erased))")
         keeps = [f"_keeps_{source.read_columns.index(each)}" for each in self._own_that_may_be_kept(source)]
         scratch.db.execute(f"""
             create or replace table marks as
@@ -174,13 +175,7 @@ class Stripping:
                 {"null::varchar" if self._is_always_own() else self._key_hash()} as key_hash,
                 (_ldts, {file.number}, rowid)::{_PLACE} as place,
                 coalesce(_reason = '{TOTAL_ROW}', false) as is_total,
-                rowid in (
-                    select row from (
-                        select row, tidy(unnest([*columns('^f\\d+$')])) as cell
-                        from raw where _fault is not null
-                    )
-                    where {" or ".join(cells)}
-                ) as is_suspect
+                {" or ".join(slipped)} as is_suspect, _is_passed_over as is_passed_over
             from typed""")
         self.opened = file
 
@@ -199,10 +194,11 @@ class Stripping:
             )
             select row, case
                 when is_own then 'drop'
+                when is_passed_over and (hash is not null or has_erased_key and follows_erased) then 'drop'
                 when hash is not null or has_erased_key and follows_erased then if(
                     {bool(self.source.spec.on_erase)} or key_hash in (select key_hash from owners where not is_erased),
                     'stub', 'drop')
-                when is_suspect then 'stub'
+                when is_suspect then '{"stub" if self.source.kind == "snapshot" else "drop"}'
                 when was_erased then 'renamed'
                 when {self.source.kind != "snapshot"} then 'plain'
             end as fate
@@ -213,10 +209,7 @@ class Stripping:
         """Make the table `reduced`, of the rows that stay with fewer fields."""
         source, scratch = self._source_of(file), self.scratch
         listed = {*(source.spec.on_erase.keep if source.spec.on_erase else ())}
-        listed |= columns_used(scratch.db, source.spec.where) if source.spec.where else set()
-        marks = (
-            each for each in source.read_columns if each.name.startswith("_") or {each.name, each.name.lower()} & listed
-        )
+        marks = (each for each in source.read_columns if each.name.startswith("_") or each.name in listed)
         kept = with_inputs(scratch, source, [*source.key, *source.describing, *marks])
         own = with_inputs(scratch, source, (each for each in source.read_columns if each.name in self.own))
         reductions = {

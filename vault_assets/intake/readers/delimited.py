@@ -82,10 +82,12 @@ class _Body:
             for index in range(width)
         ]
         has_more = f"tidy(array_to_string(cells[{width + 1}:_width], '')) is not null"
+        cells = f"list_transform(cells[:_width], lambda cell: {layout.dialect.value('cell')})"
         raw = self._raw(
             f"""
-            select {", ".join(fields)}, _line + {layout.lines_above} as _line, {has_more} as _has_more,
-                case when _width not between {layout.least_width} and {width} then '{RAGGED}' end as _fault
+            select {", ".join(fields)}, (_line + {layout.lines_above})::bigint as _line, {has_more} as _has_more,
+                case when _width not between {layout.least_width} and {width} then '{RAGGED}' end as _fault,
+                case when _fault is not null then {cells} end as _cells
             from records""",
             is_empty="not _has_more",
         )
@@ -131,4 +133,6 @@ class _Body:
             numbered,
             usual_point=self.layout.dialect.delimiter == ",",
             ends_mid_line=self.ends_mid_line,
+            has_cells=not numbered,
+            positions_from=self.layout.positions_from,
         )

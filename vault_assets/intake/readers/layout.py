@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vault_assets.intake.readers.dialect import Dialect
-from vault_assets.intake.readers.raw import MAX_TITLE_ROWS, Request, Unreadable, advice, header_score, refuse_width
+from vault_assets.intake.readers.raw import (
+    MAX_TITLE_ROWS,
+    Request,
+    Unreadable,
+    advice,
+    by_position,
+    header_score,
+    refuse_width,
+)
 
 _DELIMITERS = ",;\t|"
 _DMS_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
@@ -26,6 +34,7 @@ class Layout:
     least_width: int
     lines_above: int
     """Up to the header's end."""
+    positions_from: int | None = None
 
 
 def find_layout(top: Sequence[str], request: Request) -> Layout:
@@ -95,13 +104,14 @@ def _without_header(parsed: dict[str, list[_Record]], request: Request, lines_ab
         raise Unreadable("a quote is not closed; is the file cut off?", 1)
     declared = len(request.positions)
     delimiter = max(usual, key=lambda each: (usual[each][0] >= max(declared, 2), usual[each][1], usual[each][0]))
-    width, headers = usual[delimiter][0], list(request.positions)
+    width, headers, envelope = usual[delimiter][0], list(request.positions), list[str]()
     if request.feed == "dms":
         rows = [record.cells for record in parsed[delimiter] if len(record.cells) == width]
-        headers = _dms_fields(rows, width - declared, request) + headers
+        envelope = _dms_fields(rows, width - declared, request)
     elif not headers:
         headers = [f"column_{number}" for number in range(1, width + 1)]
-    return Layout(Dialect(delimiter, request.format), (headers + [""] * width)[:width], width, lines_above)
+    headers = by_position([*envelope, *headers], width)
+    return Layout(Dialect(delimiter, request.format), headers, width, lines_above, len(envelope))
 
 
 def _dms_fields(rows: list[list[str]], extra: int, request: Request) -> list[str]:

@@ -23,7 +23,7 @@ def json_pointer(keys: Iterable[str]) -> str:
 
 def with_nested_fields(raw: RawFile, request: Request) -> RawFile:
     headers = [fold_header(header) for header in raw.headers]
-    if headers == [""]:
+    if raw.is_json:
         return _Expansion(raw, 0, request).run()
     lacking = request.types.keys() - headers
     for index, header in enumerate(headers):

@@ -29,6 +29,8 @@ BROKEN_PACKING = (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError)
 # The readers mark things in text with Unicode's noncharacters, which are set aside for a program's own use.
 LOST_VALUE = "\ufdd0"
 """Stands for a cell whose value the file does not hold in full."""
+STUB = "\ufdd3"
+"""The header of a field that is set in the rows of which an erasure has left only a part."""
 _CHUNK_CHARACTERS = 1 << 18
 
 
@@ -83,12 +85,25 @@ class RawFile:
     sparse: frozenset[int] = frozenset()
     """The columns that a row may leave out. For each, `sql` has a flag: has0, has1, ..."""
     has_lost_values: bool = False
+    has_cells: bool = False
+    """Whether `sql` has `_cells`: all the fields of a ragged row, also those beyond the last header."""
+    positions_from: int | None = None
+    """In a file without a header, the field at which the declared columns begin."""
     ends_mid_line: bool = False
     settled: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By column: how text with two meanings was read before rows were erased from the file."""
 
+    @property
+    def is_json(self) -> bool:
+        """Whether each row is one object, with no fields taken out of it."""
+        return [header for header in self.headers if header != STUB] == [""]
+
     def with_lines(self) -> "RawFile":
         return self.numbered() if self.numbered else self
+
+
+def by_position(headers: Sequence[str], width: int) -> list[str]:
+    return [*headers, *[""] * width][:width]
 
 
 def header_score(row: Sequence[str], request: Request) -> int:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vault_assets.intake.readers.raw import RawFile, Request
+from vault_assets.intake.readers.raw import STUB, RawFile, Request, by_position
 from vault_assets.intake.scratch import ScratchDb, exactly, parquet
 from vault_assets.model.sql import sql_literal
 
-_KEPT = ("headers", "usual_point", "has_lost_values", "ends_mid_line")
+_KEPT = ("headers", "usual_point", "has_lost_values", "has_cells", "positions_from", "ends_mid_line")
 
 
 def write_stripped(
@@ -23,4 +23,7 @@ def write_stripped(
 def read_stripped(path: Path, request: Request) -> RawFile:
     [text] = request.scratch.row(f"select decode(value) from parquet_kv_metadata({exactly(path)}) where key = 'file'")
     described = json.loads(text)
+    if (start := described.get("positions_from")) is not None:
+        width = len(headers := described["headers"]) - headers.count(STUB)
+        headers[:width] = by_position([*headers[:start], *request.positions], width)
     return RawFile(sql=f"from {parquet([path])}", **described | {"exact": frozenset(described["exact"])})

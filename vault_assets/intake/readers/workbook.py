@@ -15,6 +15,7 @@ from vault_assets.intake.readers.raw import (
     Request,
     Unreadable,
     advice,
+    by_position,
     header_score,
     refuse_unpacked,
     refuse_width,
@@ -43,7 +44,7 @@ def read_workbook(path: Path, request: Request) -> RawFile:
         above = _header_index(rows, request) + 1
         headers = [_as_text(cell, "text") for cell in rows[above - 1]]
     else:
-        above, headers = 0, [*request.positions, *[""] * width][:width]
+        above, headers = 0, by_position(request.positions, width)
     types = [request.types.get(fold_header(header), "text") for header in headers]
     for (row, column), shown in padded.items():
         if types[column] == "text":
@@ -59,7 +60,7 @@ def read_workbook(path: Path, request: Request) -> RawFile:
 
     request.scratch.load("cells", {"_line": "bigint"} | {f"f{index}": "varchar" for index in range(width)}, body())
     sql = r"select _line, null as _fault, nullif(replace(columns('^f'), E'\r\n', E'\n'), '') from cells"
-    return RawFile(headers, sql, usual_point=False, has_lost_values=True)
+    return RawFile(headers, sql, usual_point=False, has_lost_values=True, positions_from=None if above else 0)
 
 
 def _package(path: Path) -> Package | None:

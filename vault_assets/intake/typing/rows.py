@@ -84,7 +84,7 @@ class TypedRows:
         is_in_condition = where and columns_used(self.scratch.db, where) & {each.name.lower() for each in lacking}
         needs_none = "_is_deleted or _is_truncation" + ("" if is_in_condition else " or _is_passed_over")
         [can_lack] = self.scratch.row(f"select bool_and({needs_none}) from typed")
-        is_empty_json = can_lack is None and list(self.fields.raw.headers) == [""]
+        is_empty_json = can_lack is None and self.fields.raw.is_json
         if not (can_lack or is_empty_json):
             raise Unreadable(
                 f"the header lacks {', '.join(repr(column.headers[0]) for column in lacking)}; if a column has a new "
@@ -167,11 +167,14 @@ class TypedRows:
         return f"{marker} is not null" if rule.not_null else f"coalesce({marker} in ({values}), false)"
 
     def _is_passed_over(self) -> str:
-        """A row that lacks values for the condition, as a deletion may, is passed over only if it is surely false."""
+        """A row that lacks values for the condition, as a deletion may, is passed over only if it is surely false.
+
+        What an erasure has left of a row met the condition when it was whole.
+        """
         if not (where := self.source.spec.where):
             return "false"
         is_partial = " or ".join(["_is_deleted", "_is_truncation", "_reason is not null", *self._inputs_kept(where)])
-        return f"_fault is null and not coalesce(try(cast(({where}\n) as boolean)), {is_partial})"
+        return f"_fault is null and not _is_stub and not coalesce(try(cast(({where}\n) as boolean)), {is_partial})"
 
     def _faults(self, column: Column) -> dict[str, str]:
         number = self.number[column]
@@ -201,7 +204,7 @@ class TypedRows:
         tests.append(f"when {is_blank} and not _is_truncation then '{BLANK_KEY}'")
         tests += cases(*(column for column in source.read_columns if column in source.describing))
         if source.spec.where:
-            fails = f"try([({source.spec.where}\n)]) is null"
+            fails = f"not _is_stub and try([({source.spec.where}\n)]) is null"
             tests.append(f"when {fails} then 'the condition `where` fails on this row'")
         if source.time:
             is_possible = f"_ldts > '{_EARLIEST}' and _ldts <= '{self.received_at + _CLOCK_ALLOWANCE:%F %T}'"
