@@ -1,5 +1,6 @@
 """Trino with Iceberg: a cluster, whose workers read the typed files from shared storage."""
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,8 @@ from vault_assets.engines.private_apis import dbt_connection
 from vault_assets.model.entities import Source
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal, sql_name
+
+logging.getLogger("trino.auth").setLevel(logging.WARNING)  # or every command would remark on the lack of a keyring
 
 
 class Trino(Engine):

@@ -22,8 +22,10 @@ DBT_PROJECT = {
 }
 DLT = """
 import dlt, pyarrow.csv
+from dlt.sources.helpers.transform import add_row_hash_to_table
 rows = dlt.resource([pyarrow.csv.read_csv("../today.csv")], name="history",
-    write_disposition={"disposition": "merge", "strategy": "scd2"})
+    write_disposition={"disposition": "merge", "strategy": "scd2", "row_version_column_name": "row_hash"})
+rows.add_map(add_row_hash_to_table("row_hash"))
 dlt.pipeline("peer", ".", destination=dlt.destinations.duckdb("dlt.duckdb"), dataset_name="loaded").run(rows)
 """
 
@@ -79,7 +81,6 @@ def one_size(folder, label, repeats, target, *, with_dlt=False, in_detail=False,
     dlt = with_dlt and os.environ.get("DLT_PYTHON")
     dlt_settings = {
         "RUNTIME__DLTHUB_TELEMETRY": "false",
-        "NORMALIZE__PARQUET_NORMALIZER__ADD_DLT_ID": "true",
         "DLT_DATA_DIR": str(peer),
     }
     for _ in range(1 + repeats):
