@@ -1,5 +1,6 @@
 """A run's work on its models and tests: choose those that dbt is to run, and keep account of them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -103,11 +104,20 @@ class Building:
         return tests, passed
 
     def _for_macros(self) -> dict[str, Any]:
-        """`intact` tables need no count. `checked` says how far the checks have passed each, under this model."""
+        """`intact` tables need no count. `checked` says how far the checks have passed each, as they are now."""
         graph, progress = self.graph, self.progress
-        model = fingerprint([graph.nodes[id].definition for id in sorted({*graph.tables, *graph.ids("check")})])
-        if model != progress.checked_model:
-            progress.checked, progress.checked_model = {}, model
+        read = defaultdict[str, set[str]](set)
+        for check in graph.of_kind("check"):
+            read[check.scoped_by or ""] |= {graph.nodes[id].definition for id in (check.id, *check.parents)}
+        before, progress.checked_under = (
+            progress.checked_under,
+            {name: fingerprint(sorted(read[name])) for name in read},
+        )
+        progress.checked = {
+            name: position
+            for name, position in progress.checked.items()
+            if before.get(name) == progress.checked_under.get(name)
+        }
         intact = [table.name for id, table in graph.tables.items() if self.before.get(id)]
         return {
             "intact": intact,

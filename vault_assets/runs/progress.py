@@ -70,7 +70,8 @@ class Progress(CacheFile):
     measured: dict[str, Measured] = {}
     checked: dict[str, tuple[str, int]] = {}
     """By table, the build and the load up to which the checks have passed its rows."""
-    checked_model: str = ""
+    checked_under: dict[str, str] = {}
+    """By table, the definitions of its checks and of the tables that they read."""
     failures: dict[str, Failure] = {}
     probes: dict[str, Probe] = {}
     purged: dict[str, str] = {}

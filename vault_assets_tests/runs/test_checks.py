@@ -46,6 +46,7 @@ def test_a_run_checks_new_rows_and_a_run_of_checks_alone_reads_everything(tmp_pa
     def read_by_the_check():
         return next((vault.root / "target/vault/compiled").rglob("sat_a_pointers.sql")).read_text()
 
+    vault.edit("satellites:", "snapshots: {elsewhere: {every: month, start: 2026-01-01}}\nsatellites:")
     vault.run(checks=True)
     assert "ldts >= timestamp '2026-01-02 00:00:00.000000'" in read_by_the_check()
     vault.run(CHECKS_ALONE, checks=True)
