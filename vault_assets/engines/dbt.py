@@ -37,7 +37,7 @@ def invoke(
     places = {"project-dir": project.root, "profiles-dir": profiles or profiles_dir(project)}
     common = [f"--{flag}={path}" for flag, path in (places | {"target-path": target_path(project)}).items()]
     common += ["--no-send-anonymous-usage-stats", "--no-use-colors", "--log-level-file=info"]
-    with _ONE_AT_A_TIME, chdir(project.root), private_apis.keeping_compiled_macros(target_path(project) / "macros"):
+    with _ONE_AT_A_TIME, chdir(project.root):
         os.environ[_FOR_MACROS] = json.dumps(for_macros or {})
         try:
             result = dbtRunner(callbacks=[on_event] if on_event else []).invoke([*arguments, *common])

@@ -5,11 +5,8 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-
-from vault_assets.model.fingerprint import fingerprint
 
 
 def load_dbt_profile(project_dir: Path, profiles_dir: Path) -> Any:
@@ -56,30 +53,6 @@ def running_dbt_adapter(type: str) -> Any:
     from dbt.adapters.factory import get_adapter_by_type
 
     return get_adapter_by_type(type)
-
-
-@contextmanager
-def keeping_compiled_macros(folder: Path) -> Iterator[None]:
-    """Put Jinja's bytecode cache behind dbt's cache of templates, or each process would compile each macro anew."""
-    import jinja2
-    from dbt_common.clients.jinja import catch_jinja, get_environment, template_cache
-
-    folder.mkdir(parents=True, exist_ok=True)
-    stored, compilers = jinja2.FileSystemBytecodeCache(str(folder)), (version("jinja2"), version("dbt-common"))
-
-    def get_node_template(node: Any) -> jinja2.Template:
-        if node.macro_sql not in template_cache.file_cache:
-            environment, name = get_environment(node), fingerprint(compilers, node.unique_id)
-            environment.loader, environment.bytecode_cache = jinja2.DictLoader({name: node.macro_sql}), stored
-            with catch_jinja(node):
-                template_cache.file_cache[node.macro_sql] = environment.get_template(name)
-        return template_cache.file_cache[node.macro_sql]
-
-    vars(template_cache)["get_node_template"] = get_node_template
-    try:
-        yield
-    finally:
-        del template_cache.get_node_template
 
 
 def fail_dagster_run(instance: Any, run: Any, message: str) -> None:
