@@ -6,6 +6,7 @@ The reference is what the source sent: the last content for each day that nobody
 import gzip
 import os
 import random
+import re
 import shutil
 from datetime import UTC, datetime
 
@@ -88,9 +89,11 @@ class Operator:
         return True
 
     def accept(self):
-        for file in self.inbox.summary.held | self.inbox.summary.overtaken:
+        """As advised: without its `--entry`, the command would undo the file's last withdrawal."""
+        for file, advice in (self.inbox.summary.held | self.inbox.summary.overtaken).items():
+            entry = re.search(r"--entry (\d+)", advice)
             try:
-                self.inbox.vault.decide("accept", f"s/{file}")
+                self.inbox.vault.decide("accept", f"s/{file}", number=entry and int(entry[1]))
             except VaultError as error:
                 assert "nothing to accept" in str(error)
         return True
