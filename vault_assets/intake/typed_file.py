@@ -116,13 +116,14 @@ def _selects(source: Source, rows: str) -> Iterator[str]:
     marks += (f"{sql_name(column.name)} as {sql_name(name)}" for column, name in sequence)
     numbers = {column.name: number for number, column in enumerate(source.read_columns)}
     marks += (f"_keeps_{numbers[name]} as {sql_name(flag)}" for name, flag in keep_flags(source).items())
-    yield f"select {', '.join([*map(sql_name, stored), *marks])}, _is_deleted from {rows}"
+    has_key = " or ".join(["_is_truncation", *(f"{sql_name(column.name)} is not null" for column in source.key)])
+    yield f"select {', '.join([*map(sql_name, stored), *marks])}, _is_deleted from {rows} where {has_key}"
     if previous := source.previous_key:
         key = {new.name: sql_name(old.name) for new, old in zip(source.key, previous, strict=True)}
         key[source.key_column] = joined_key(previous)
         is_filled = " or ".join(f"{sql_name(column.name)} is not null" for column in previous)
         selected = ", ".join([*(f"{value} as {sql_name(name)}" for name, value in key.items()), *marks])
-        differs = f"{joined_key(previous)} <> {joined_key(source.key)}"
+        differs = f"{joined_key(previous)} is distinct from {joined_key(source.key)}"
         yield f"select {selected}, true as _is_deleted from {rows} where ({is_filled}) and {differs}"
 
 

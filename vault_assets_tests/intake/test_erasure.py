@@ -61,3 +61,12 @@ def test_a_stripped_file_without_a_header_is_still_read_by_position(tmp_path):
     erase(inbox.take({"2026-01-01.csv": "A,1,2\nB,3,4\n"}), "A")
     inbox.vault.edit("a: text", "renamed: text, added: text")
     assert inbox.take().rows() == [("B", "3", "4")]
+
+
+def test_a_key_that_was_changed_into_the_erased_one_stays_ended(tmp_path):
+    inbox = inbox_of_people(
+        tmp_path, "id: text, value: text, old: text", settings="previous_key: [old]", kind="changes"
+    )
+    inbox.take({"2026-01-01.csv": "id,value,old\nB,1,\nC,2,\n", "2026-01-02.csv": "id,value,old\nA,3,B\nA,4,A\n"})
+    assert erase(inbox, "A").rows("id, value, _is_deleted") == [("B", "1", False), ("C", "2", False), ("B", None, True)]
+    assert (inbox.rejects(), erase(inbox, "B").rows("id")) == ([], [("C",)])

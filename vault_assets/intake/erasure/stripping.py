@@ -18,7 +18,7 @@ from vault_assets.intake.erasure.keys import erased_roles, key_text, salted, sli
 from vault_assets.intake.history import as_history_source
 from vault_assets.intake.readers import read_columns
 from vault_assets.intake.readers.nested import with_nested_fields
-from vault_assets.intake.readers.raw import STUB, Request
+from vault_assets.intake.readers.raw import LEAVING, STUB, Request
 from vault_assets.intake.readers.stripped import write_stripped
 from vault_assets.intake.scratch import ScratchDb, parquet
 from vault_assets.intake.typing.rows import TypedRows
@@ -107,13 +107,13 @@ class Stripping:
         fields = [f"f{index}" for index in range(len(self.raw.headers))]
         self._reduce(file, fields)
         kept = [f"if(fate is null, raw.{name}, reduced.{name}) as {name}" for name in fields]
-        raw = self.raw
+        raw, mark = self.raw, f"case when fate in ('stub', '{LEAVING}') then fate end"
         if STUB in raw.headers:
-            kept[-1] = f"if(fate = 'stub', 'x', raw.{fields[-1]}) as {fields[-1]}"
+            kept[-1] = f"coalesce({mark}, raw.{fields[-1]}) as {fields[-1]}"
         else:
             raw = replace(raw, headers=[*raw.headers, STUB])
             fields.append(f"f{len(fields)}")
-            kept.append(f"if(fate = 'stub', 'x', null) as {fields[-1]}")
+            kept.append(f"{mark} as {fields[-1]}")
         kept += ["if(fate is null, _cells, null) as _cells"] if raw.has_cells else []
         rows = f"""
             select {", ".join(kept)}, _line, coalesce(_fault, case when is_total then '{TOTAL_ROW}' end) as _fault
@@ -166,11 +166,13 @@ class Stripping:
             if self.raw.has_cells:
                 keys, hash = slipped_keys(role, ignore_case, found, width), salted(self.salt, role.hub.name, "key")
                 slipped.append(f"rowid in (select row from ({keys}) where {hash} in (from erased))")
+        has_previous = " or ".join(["false", *(f"{sql_name(each.name)} is not null" for each in source.previous_key)])
         keeps = [f"_keeps_{source.read_columns.index(each)}" for each in self._own_that_may_be_kept(source)]
         scratch.db.execute(f"""
             create or replace table marks as
             select rowid as row, coalesce({", ".join(hashes)}) as hash, {" or ".join(own)} as is_own,
                 {" or ".join(before)} as was_erased,
+                ({has_previous}) and _reason is null and not _is_passed_over as ends_previous_key,
                 {" or ".join(["_is_deleted", "_is_truncation", *keeps])} as is_silent,
                 {"null::varchar" if self._is_always_own() else self._key_hash()} as key_hash,
                 (_ldts, {file.number}, rowid)::{_PLACE} as place,
@@ -180,7 +182,8 @@ class Stripping:
         self.opened = file
 
     def _decide(self) -> None:
-        """Make the table `fates`: drop a row; keep its key (stub); or keep its declared columns (plain)."""
+        """Make the table `fates`: drop a row; keep only its key (stub), previous key (leaving) or columns (plain)."""
+        goes = f"if(ends_previous_key and not was_erased, '{LEAVING}', 'drop')"
         self.scratch.db.execute(f"""
             create or replace table fates as
             with involved as (
@@ -193,11 +196,11 @@ class Stripping:
                 where is_silent group by row
             )
             select row, case
-                when is_own then 'drop'
+                when is_own then {goes}
                 when is_passed_over and (hash is not null or has_erased_key and follows_erased) then 'drop'
                 when hash is not null or has_erased_key and follows_erased then if(
                     {bool(self.source.spec.on_erase)} or key_hash in (select key_hash from owners where not is_erased),
-                    'stub', 'drop')
+                    'stub', {goes})
                 when is_suspect then '{"stub" if self.source.kind == "snapshot" else "drop"}'
                 when was_erased then 'renamed'
                 when {self.source.kind != "snapshot"} then 'plain'
@@ -212,8 +215,10 @@ class Stripping:
         marks = (each for each in source.read_columns if each.name.startswith("_") or each.name in listed)
         kept = with_inputs(scratch, source, [*source.key, *source.describing, *marks])
         own = with_inputs(scratch, source, (each for each in source.read_columns if each.name in self.own))
+        ending = with_inputs(scratch, source, [*source.previous_key, *source.describing])
         reductions = {
             "stub": Reduction(self.request, source, kept - (own - with_inputs(scratch, source, source.key))),
+            LEAVING: Reduction(self.request, source, ending - with_inputs(scratch, source, source.key)),
             "renamed": Reduction(self.request, source, set(source.read_columns) - set(source.previous_key)),
             "plain": Reduction(self.request, source, source.read_columns),
         }

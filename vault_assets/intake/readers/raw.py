@@ -31,6 +31,8 @@ LOST_VALUE = "\ufdd0"
 """Stands for a cell whose value the file does not hold in full."""
 STUB = "\ufdd3"
 """The header of a field that is set in the rows of which an erasure has left only a part."""
+LEAVING = "leaving"
+"""Its value where that part is the previous key, so that the row only ends that key."""
 _CHUNK_CHARACTERS = 1 << 18
 
 

@@ -1,6 +1,6 @@
 """Find each declared column's text in a file's rows: by its headers, with NULLs, markers and encodings resolved."""
 
-from vault_assets.intake.readers.raw import LOST_VALUE, STUB, RawFile, Unreadable
+from vault_assets.intake.readers.raw import LEAVING, LOST_VALUE, STUB, RawFile, Unreadable
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.typing.debezium import Debezium
 from vault_assets.model.entities import Column, Source
@@ -71,8 +71,12 @@ class Fields:
 
     def select(self, rows: str) -> str:
         """For column n of the source: its text `_text_n`, and `_keeps_n`."""
-        is_stub = f"f{self.raw.headers.index(STUB)} is not null" if STUB in self.raw.headers else "false"
-        selected = ["_fault", f"{is_stub} as _is_stub"]
+        stub = f"f{self.raw.headers.index(STUB)}" if STUB in self.raw.headers else "null::varchar"
+        selected = [
+            "_fault",
+            f"{stub} is not null as _is_stub",
+            f"coalesce({stub} = '{LEAVING}', false) as _is_leaving",
+        ]
         for column, text in self.texts.items():
             number = self.source.read_columns.index(column)
             selected.append(f"{text} as _text_{number}, {self.is_kept(column)} as _keeps_{number}")

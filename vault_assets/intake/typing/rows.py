@@ -201,7 +201,7 @@ class TypedRows:
 
         is_blank = " and ".join(f"{sql_name(column.name)} is null" for column in source.key)
         tests = ["when _fault is not null then _fault", *cases(*source.key)]
-        tests.append(f"when {is_blank} and not _is_truncation then '{BLANK_KEY}'")
+        tests.append(f"when {is_blank} and not (_is_truncation or _is_leaving) then '{BLANK_KEY}'")
         tests += cases(*(column for column in source.read_columns if column in source.describing))
         if source.spec.where:
             fails = f"not _is_stub and try([({source.spec.where}\n)]) is null"
@@ -210,6 +210,6 @@ class TypedRows:
             is_possible = f"_ldts > '{_EARLIEST}' and _ldts <= '{self.received_at + _CLOCK_ALLOWANCE:%F %T}'"
             reason = f"column {source.time.name!r}: the row's time is blank, by 1900 or in the future"
             tests.append(f"when not coalesce({is_possible}, false) then {sql_literal(reason)}")
-        tests.append("when _is_deleted or _is_truncation then null")  # they need no values
+        tests.append("when _is_deleted or _is_truncation or _is_leaving then null")  # they need no values
         tests += cases(*filter(self.fields.is_value, source.read_columns))
         return f"cast(case {' '.join(tests)} end as varchar)"
