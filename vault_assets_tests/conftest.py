@@ -70,3 +70,9 @@ def same_state(tmp_path_factory):
     for folder, copy in saved.items():
         shutil.rmtree(folder)
         copy.rename(folder)
+
+
+@pytest.fixture
+def vault(loaded, same_state):
+    """The module's `loaded` vault, for one test."""
+    return same_state(loaded)

@@ -22,11 +22,6 @@ def loaded(folder):
     return vault
 
 
-@pytest.fixture
-def vault(loaded, same_state):
-    return same_state(loaded)
-
-
 def said(vault, *arguments, code=0):
     done = vault.command("vault", *arguments)
     assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr

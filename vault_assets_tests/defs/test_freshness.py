@@ -52,11 +52,6 @@ def first_load(folder):
 
 
 @pytest.fixture
-def vault(loaded, same_state):
-    return same_state(loaded)
-
-
-@pytest.fixture
 def ticker(vault):
     return Ticker(vault)
 

@@ -50,11 +50,6 @@ def loaded(folder):
     return vault
 
 
-@pytest.fixture
-def vault(loaded, same_state):
-    return same_state(loaded)
-
-
 def test_custom_schemas(vault):
     assert list(read_table("sat_a", "2026-01-02", vault.root)["v"].dropna()) == ["1"]
     assert "added: v '1'" in vault.command("vault", "history", "thing", "1").stdout

@@ -145,11 +145,6 @@ def loaded(folder):
     return vault
 
 
-@pytest.fixture
-def vault(loaded, same_state):
-    return same_state(loaded)
-
-
 def test_nothing_is_left_and_nothing_comes_back(vault):
     before = others(vault)
     assert {"published.duckdb", "warehouse.duckdb", "unpacked people 2"} <= set(traces(vault))

@@ -34,11 +34,6 @@ def loaded(folder):
     return vault
 
 
-@pytest.fixture
-def vault(loaded, same_state):
-    return same_state(loaded)
-
-
 def newly_read(vault):
     command = [sys.executable, "-c", READ, vault.project.published, "select n, v from mart, stg_a_current"]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
