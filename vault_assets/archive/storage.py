@@ -40,6 +40,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(path: Path) -> None:
+    """Those that a killed `replacing` left. Only for a file that nobody else is writing."""
+    for left in path.parent.glob(f".{path.name}.*"):
+        shutil.rmtree(left) if left.is_dir() else left.unlink()
+
+
 def link_or_copy(original: Path, path: Path) -> None:
     """For files that nobody changes afterwards."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -124,7 +124,7 @@ class Engine(ABC):
         self.project, self.target = project, target
         self.mark_table = Location(target.database, f"{target.schema_name.lower()}_log", "mark")
         self.purged_table = self.mark_table._replace(name="purged")
-        """Says how many of the archive's erasures the warehouse has seen through."""
+        """Says, by source, which erasures the warehouse has seen through."""
 
     @staticmethod
     def address(credentials: Any) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from vault_assets.archive.storage import replacing
+from vault_assets.archive.storage import remove_drafts, replacing
 from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
@@ -83,8 +83,7 @@ class DuckDb(Engine):
 
     def purge(self, tables: Sequence[Location], log: Log) -> None:
         """Deleted values stay in the file's free blocks, so all that it holds is copied to a new one."""
-        for left in self.file.parent.glob(f".{self.file.name}.*"):  # by a killed run
-            left.unlink()
+        remove_drafts(self.file)
         with replacing(self.file) as draft, self.connect_as_dbt(log) as connection:
             source = sql_name(self.target.database)
             connection.rows(f"checkpoint; attach {sql_literal(draft)} as vault_copy")

@@ -113,16 +113,13 @@ class Parts:
         db.execute(f"create or replace table rejected as select *, 0::bigint as line, '' as text from ({query})")
         for (number,) in self.scratch.rows("select distinct _entry from rejected"):
             entry = entries[number]
-            raw = self._open(entry, self.source).with_lines()
+            raw = self._open(self.archive.fetch(entry.stored, self.scratch.folder), entry, self.source).with_lines()
             add_originals(
                 self.scratch, number, Fields(self.scratch, self.source, raw, self.source.spec.format_of(entry.file))
             )
 
-    def _open(self, entry: Entry, source: Source) -> RawFile:
-        request = Request.of(self.scratch, source, entry.file)
-        return read_file(
-            self.archive.fetch(entry.stored, self.scratch.folder), request, is_stripped=entry.stored.is_stripped
-        )
+    def _open(self, path: Path, entry: Entry, source: Source) -> RawFile:
+        return read_file(path, Request.of(self.scratch, source, entry.file), is_stripped=entry.stored.is_stripped)
 
     def _read(self, entry: Entry, time: datetime) -> None:
         id = self.id(entry, time)
@@ -138,7 +135,7 @@ class Parts:
         scratch, source = self.scratch, as_history_source(self.source) if entry.is_history else self.source
         scratch.db.execute(f"set timezone = {sql_literal(source.spec.timezone)}")
         try:
-            raw = read_file(path, Request.of(scratch, source, entry.file), is_stripped=entry.stored.is_stripped)
+            raw = self._open(path, entry, source)
             typing = TypedRows(scratch, source, source.spec.format_of(entry.file), time, entry.received_at)
             facts = write_typed_file(scratch, typing.create(raw), entry.number, time, stem)
             is_plain = facts.rows == facts.keys and not (

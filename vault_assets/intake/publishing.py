@@ -20,7 +20,7 @@ from vault_assets.intake.large_snapshots import known_difference
 from vault_assets.intake.parts import Parts
 from vault_assets.intake.repeated_events import find_repeated_events
 from vault_assets.intake.scratch import parquet
-from vault_assets.intake.typed_file import DIFFERING_ROWS, difference, row_order, typed_columns
+from vault_assets.intake.typed_file import DIFFERING_ROWS, FIRST_REJECT, difference, row_order, typed_columns
 from vault_assets.model.entities import sql_type
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
@@ -186,8 +186,7 @@ class Publisher:
     def _states(self, files: dict[datetime, Path], rejects: list[Path]) -> Iterator[FileState]:
         deliveries, accepted, rejected = self.deliveries, self.deliveries.ledger.accepted(), {}
         if rejects:
-            first = "arg_min(concat('line ', line, ': ', _reason), _row)"
-            found = self.scratch.rows(f"select _entry, count(*), {first} from {_rejected(rejects)} group by all")
+            found = self.scratch.rows(f"select _entry, count(*), {FIRST_REJECT} from {_rejected(rejects)} group by all")
             rejected = {number: (count, first) for number, count, first in found}
         for entry in deliveries.ledger.entries:
             number, time = entry.number, deliveries.times.get(entry.number)

@@ -13,6 +13,7 @@ from vault_assets.model.entities import Source, sql_type
 from vault_assets.model.sql import sql_name
 
 DIFFERING_ROWS = "the snapshot has different rows for this key"
+FIRST_REJECT = "arg_min(concat('line ', line, ': ', _reason), _row)"
 
 
 def typed_columns(source: Source) -> dict[str, str]:
@@ -96,9 +97,8 @@ def write_typed_file(scratch: ScratchDb, fields: Fields, number: int, time: date
             select _entry, _row, _reason, 0::bigint as line, '' as text from {rows} where _reason is not null""")
         add_originals(scratch, number, fields)
         scratch.save("from rejected", stem.with_suffix(".rejects.parquet"))
-        first = "arg_min(concat('line ', line, ': ', _reason), _row)"
         facts.first_reject, facts.unreadable_key = scratch.row(
-            f"select {first}, {first} filter (starts_with(_reason, '{UNREADABLE_KEY}')) from rejected"
+            f"select {FIRST_REJECT}, {FIRST_REJECT} filter (starts_with(_reason, '{UNREADABLE_KEY}')) from rejected"
         )
     return facts
 

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Collection, Mapping
 
-from vault_assets.archive.storage import replacing
+from vault_assets.archive.storage import remove_drafts, replacing
 from vault_assets.engines.base import Log
 from vault_assets.model.sql import sql_literal, sql_name
 from vault_assets.runs.graph import PUBLISHED, Graph
@@ -15,8 +15,7 @@ def publish(graph: Graph, tokens: Mapping[str, str], rebuilt: Collection[str], l
     """Returns the tables that were written. The others come with a copy of the last file, which lists their tokens."""
     path, engine = graph.project.published, graph.engine
     nodes = {graph.nodes[id].name: graph.nodes[id] for id in graph.nodes[PUBLISHED].parents}
-    for left in path.parent.glob(f".{path.name}.*"):  # by a killed run
-        shutil.rmtree(left) if left.is_dir() else left.unlink()
+    remove_drafts(path)
     # Your own views may need what dbt's profile sets up.
     with replacing(path) as draft, engine.connect_as_dbt(log) as connection:
         if path.exists() and not anew:

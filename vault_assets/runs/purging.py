@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Iterable
 
 from vault_assets.archive.erasures import Erasures
+from vault_assets.archive.store import Archive
 from vault_assets.engines.base import Log
 from vault_assets.intake.erasure.source import SourceErasure
-from vault_assets.intake.intake import Intake
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.sql import sql_literal
 from vault_assets.runs.graph import PUBLISHED, Graph
@@ -19,7 +19,7 @@ def note_erasures(graph: Graph, progress: Progress) -> None:
     """List the tables to build anew: those after each source that has lost rows since the warehouse last forgot."""
     erasures, purging = Erasures.of(graph.project), {}
     for id, source in graph.sources.items():
-        erasure = SourceErasure(source, Intake(graph.project, graph.vault, source).archive, erasures)
+        erasure = SourceErasure(source, Archive(graph.project, source.name, source.spec.renamed_from), erasures)
         if erasure.applies and progress.purged.get(id) != (version := fingerprint(erasure.sought())):
             ledger = erasure.archive.ledger()
             if erasure.is_pending(ledger) or any(each.files for each in ledger.stripped):
@@ -45,8 +45,8 @@ def finish_purge(graph: Graph, progress: Progress, log: Log) -> None:
     project, engine = graph.project, graph.engine
     with engine.connect(log) as connection:
         warehouse = Warehouse(graph, connection)
-        own = {id: each for id, each in warehouse.locations.items() if not graph.nodes[id].is_view}
-        tables = [part for each in own.values() for part in (each, each.log("touches")) if warehouse.has(part)]
+        own = [each for id, each in warehouse.locations.items() if not graph.nodes[id].is_view]
+        tables = [part for each in own for part in (each, each.log("touches")) if warehouse.has(part)]
     engine.purge(tables, log)
     if PUBLISHED not in graph.nodes:
         project.published.unlink(missing_ok=True)

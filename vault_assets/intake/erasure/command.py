@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,13 +14,11 @@ from vault_assets.archive.writer import Writer
 from vault_assets.intake.erasure.keys import key_text, salted, typed_key
 from vault_assets.intake.erasure.source import SourceErasure
 from vault_assets.intake.erasure.stripping import Stripping
-from vault_assets.intake.intake import Intake
+from vault_assets.intake.intake import Intake, Log
 from vault_assets.intake.scratch import ScratchDb, scratch_db
 from vault_assets.model.entities import Column, Hub, Vault
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.project import Project
-
-Log = Callable[[str], None]
 
 
 @dataclass

@@ -215,7 +215,7 @@ class Stripping:
         marks = (each for each in source.read_columns if each.name.startswith("_") or each.name in listed)
         kept = with_inputs(scratch, source, [*source.key, *source.describing, *marks])
         own = with_inputs(scratch, source, (each for each in source.read_columns if each.name in self.own))
-        ending = with_inputs(scratch, source, [*source.previous_key, *source.describing])
+        ending = with_inputs(scratch, source, source.describing)
         reductions = {
             "stub": Reduction(self.request, source, kept - (own - with_inputs(scratch, source, source.key))),
             LEAVING: Reduction(self.request, source, ending - with_inputs(scratch, source, source.key)),
