@@ -11,7 +11,7 @@ from vault_assets.codegen.arguments import LOADER_VERSION
 from vault_assets.intake.parts import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
-READING = {2: "817d570172af"}
+READING = {2: "32b29251ca8c"}
 LOADING = {2: "c9e9738bbe05"}
 _NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
 

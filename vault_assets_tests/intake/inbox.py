@@ -63,7 +63,8 @@ class Inbox:
                 from {rows} as published join (select unnest([{", ".join(times)}]) as _time) on _ldts <= _time
                 qualify row_number() over (partition by _time, "{source.key_column}" order by _ldts desc) = 1
             ) where not _is_deleted"""
-        return duckdb.sql(f"select {columns} from {rows} order by _delivered_at, _part, _row").fetchall()
+        order = f'_delivered_at, _part, _row, "{source.key_column}"'  # a snapshot's parts share their row numbers
+        return duckdb.sql(f"select {columns} from {rows} order by {order}").fetchall()
 
     def current(self, columns="id, value"):
         """The source's rows after its last delivery, sorted."""

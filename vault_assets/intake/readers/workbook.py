@@ -80,7 +80,7 @@ def _read_sheet(path: Path, request: Request) -> tuple[str, Rows]:
         best: dict[str, Any] = {}
         best_score = 1
         for name in [wanted] if wanted else names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if top := sheet.to_python(skip_empty_area=False, nrows=MAX_TITLE_ROWS):
                 score = _score(top[_header_index(top, request)], request) if request.format.header else 1
                 if score >= best_score:
