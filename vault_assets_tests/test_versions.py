@@ -11,7 +11,7 @@ from vault_assets.codegen.arguments import LOADER_VERSION
 from vault_assets.intake.parts import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
-READING = {2: "32b29251ca8c"}
+READING = {2: "d7e52a48b9cd"}
 LOADING = {2: "c9e9738bbe05"}
 _NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
 
@@ -24,7 +24,7 @@ def digest(folder, *patterns):
 
 
 def test_the_reading_rules_have_their_version():
-    rules = ("readers/*.*", "typing/*.*", "typed_file.py", "history.py", "changed_lines.py")
+    rules = ("readers/*.*", "typing/*.*", "typed_file.py", "history.py", "*_lines.py")
     assert digest("vault_assets/intake", *rules) == READING[READING_VERSION]
 
 

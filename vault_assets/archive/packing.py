@@ -1,7 +1,7 @@
 """Compress a file with zstd, by itself or as its difference from an earlier one, the base.
 
 Each segment of the file is one frame. In a difference, each frame has a stretch of the base as its zstd prefix. So
-memory stays flat, and the segments are packed on all cores.
+memory stays flat, the base is never written out, and the segments are packed on all cores.
 """
 
 import os
@@ -14,16 +14,21 @@ from typing import IO
 
 from backports import zstd
 
-SEGMENT_BYTES = 1 << 24
-PREFIX_BYTES = SEGMENT_BYTES + (1 << 21)
+SEGMENT_BYTES = 1 << 22
+PREFIX_BYTES = SEGMENT_BYTES + (1 << 20)
+_LEAST_PREFIX_BYTES = 8
 _SAMPLE_BYTES = 128
 _SAMPLES = 8
 _WORKERS = min(os.cpu_count() or 1, 4)
 _OF_DIFFERENCE: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
-    zstd.CompressionParameter.window_log: 26,
+    zstd.CompressionParameter.window_log: 24,
     zstd.CompressionParameter.enable_long_distance_matching: 1,
 }
+
+
+def segments_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, SEGMENT_BYTES), b"")
 
 
 def pack(segments: Iterable[bytes], file: IO[bytes]) -> None:
@@ -32,57 +37,78 @@ def pack(segments: Iterable[bytes], file: IO[bytes]) -> None:
         file.write(zstd.compress(b""))
 
 
-def pack_difference(segments: Iterable[bytes], base: mmap, file: IO[bytes], most: float) -> list[int] | None:
-    """Returns where each frame's prefix starts in the base; None once the frames are over that share of the file."""
-    starts: list[int] = []
+def pack_difference(
+    segments: Iterable[bytes], size: int, base: Iterable[bytes], file: IO[bytes], most_bytes: float
+) -> list[int] | None:
+    """Returns where each frame's prefix starts in the base; None once the frames are on course to pass `most_bytes`."""
+    starts, window = list[int](), _Window(base)
 
     def jobs() -> Iterator[Callable[[], bytes]]:
         expected = 0
         for segment in segments:
-            expected = _place_of(segment, base, expected)
+            expected = window.place_of(segment, expected)
             starts.append(max(expected - (PREFIX_BYTES - SEGMENT_BYTES) // 2, 0))
-            prefix, expected = _prefix(base, starts[-1]), expected + len(segment)
+            prefix, expected = window.prefix(starts[-1]), expected + len(segment)
             yield partial(zstd.compress, segment, options=_OF_DIFFERENCE, zstd_dict=prefix)
 
     for count, frame in enumerate(_on_all_cores(jobs()), start=1):
         file.write(frame)
-        if file.tell() > most * min(count * SEGMENT_BYTES, len(base)):
+        if file.tell() > most_bytes * min(count * SEGMENT_BYTES / size, 1):
             return None
     return starts
 
 
-def unpack(packed: mmap, base: mmap | None, starts: Sequence[int], file: IO[bytes]) -> None:
+def unpack(packed: mmap, base: Iterable[bytes], starts: Sequence[int]) -> Iterator[bytes]:
     def jobs() -> Iterator[Callable[[], bytes]]:
-        position, number = 0, 0
+        position, window, remaining = 0, _Window(base), iter(starts)
         while position < len(packed):
             with memoryview(packed)[position:] as rest:
                 end = position + zstd.get_frame_size(rest)
-            yield partial(zstd.decompress, packed[position:end], _prefix(base, starts[number]) if base else None)
-            position, number = end, number + 1
+            yield partial(zstd.decompress, packed[position:end], window.prefix(next(remaining, 0)))
+            position = end
 
-    file.writelines(_on_all_cores(jobs()))
-
-
-def _prefix(base: mmap, start: int) -> tuple[zstd.ZstdDict, int]:
-    return zstd.ZstdDict(base[start : start + PREFIX_BYTES], is_raw=True).as_prefix
+    return _on_all_cores(jobs())
 
 
-def _place_of(segment: bytes, base: mmap, expected: int) -> int:
-    """Where the segment's first rows are in the base. Added and deleted rows move them from where they are expected."""
-    for offset in range(0, min(len(segment), _SAMPLES * 1024), 1024):
-        found = base.find(
-            segment[offset : offset + _SAMPLE_BYTES],
-            max(expected - SEGMENT_BYTES // 2, 0),
-            expected + SEGMENT_BYTES // 2,
-        )
-        if found >= offset:
-            expected = found - offset
-            break
-    return min(expected, max(len(base) - SEGMENT_BYTES // 2, 0))
+class _Window:
+    """The part of a base that the next frames need. Each prefix starts no earlier than the one before."""
+
+    def __init__(self, segments: Iterable[bytes]) -> None:
+        self.segments, self.end = iter(segments), 0
+        self.kept: dict[int, bytes] = {}
+        """By where they start."""
+
+    def prefix(self, start: int) -> tuple[zstd.ZstdDict, int] | None:
+        self._read_to(stop := start + PREFIX_BYTES)
+        self.kept = {at: segment for at, segment in self.kept.items() if at + len(segment) > start}
+        content = b"".join(memoryview(segment)[_within(at, start, stop)] for at, segment in self.kept.items())
+        return zstd.ZstdDict(content, is_raw=True).as_prefix if len(content) >= _LEAST_PREFIX_BYTES else None
+
+    def place_of(self, segment: bytes, expected: int) -> int:
+        """Where the segment's first rows are. Added and deleted rows move them from where they are expected."""
+        start, stop = expected - SEGMENT_BYTES, expected + 2 * SEGMENT_BYTES
+        self._read_to(stop)
+        for offset in range(0, min(len(segment), _SAMPLES * 1024), 1024):
+            for at, kept in self.kept.items():
+                within = _within(at, max(start, 0) + offset, stop)
+                if (found := kept.find(segment[offset : offset + _SAMPLE_BYTES], within.start, within.stop)) >= 0:
+                    return at + found - offset
+        return expected
+
+    def _read_to(self, stop: int) -> None:
+        while self.end < stop and (segment := next(self.segments, b"")):
+            self.kept[self.end], self.end = segment, self.end + len(segment)
+
+
+def _within(at: int, start: int, stop: int) -> slice:
+    """That stretch of the base, in the segment that starts `at`."""
+    return slice(max(start - at, 0), max(stop - at, 0))
 
 
 def _on_all_cores(jobs: Iterable[Callable[[], bytes]]) -> Iterator[bytes]:
     """In order, and with few at a time."""
+    # Once glibc has freed so large a block, it keeps smaller ones for reuse. That spares a page fault for every 4 KB.
+    bytes(31 << 20)
     running: deque[Future[bytes]] = deque()
     with ThreadPoolExecutor(_WORKERS) as pool:
         for job in jobs:

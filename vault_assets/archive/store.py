@@ -2,18 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from functools import cached_property
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 from vault_assets.archive.checksums import Checksums
 from vault_assets.archive.ledger import FORMAT, Copy, Ledger
 from vault_assets.archive.migration import from_format_1
-from vault_assets.archive.packing import SEGMENT_BYTES, pack, pack_difference, unpack
-from vault_assets.archive.storage import CHUNK_BYTES, Folder
+from vault_assets.archive.packing import pack, pack_difference, segments_of, unpack
+from vault_assets.archive.storage import Folder
 from vault_assets.archive.writer import Writer
 from vault_assets.model.errors import VaultError
 from vault_assets.model.fingerprint import fingerprint
@@ -37,14 +39,19 @@ def archived_sources(project: Project) -> list[str]:
         return []
 
 
-@contextmanager
-def _mapped(path: Path) -> Iterator[mmap | None]:
-    """None for an empty file."""
-    with (
-        path.open("rb") as file,
-        mmap(file.fileno(), 0, access=ACCESS_READ) if file.peek(1) else nullcontext() as content,
-    ):
-        yield content
+class _Hashed:
+    """An open file's segments, each time from its start. `sha256` is that of the bytes that the last pass gave."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.size, self.sha256 = file, file.seek(0, os.SEEK_END), ""
+
+    def __iter__(self) -> Iterator[bytes]:
+        self.file.seek(0)
+        digest = hashlib.sha256()
+        for segment in segments_of(self.file):
+            digest.update(segment)
+            yield segment
+        self.sha256 = digest.hexdigest()
 
 
 class Archive:
@@ -127,35 +134,32 @@ class Archive:
         """
         if not self.exists():
             self.commit(Ledger())
-        arrived, draft, original = scratch / "arrived", scratch / "copy", hashlib.sha256()
-        with arrived.open("wb") as file:
-            while chunk := content.read(CHUNK_BYTES):
-                original.update(chunk)
-                file.write(chunk)
-        if self.strip and not is_searched and (left := self.strip(arrived, name)):
-            copy = self._pack(left, draft, like).model_copy(update={"is_stripped": True})
-        elif name.lower().endswith(_COMPRESSED_ALREADY):
-            copy, draft = Copy(sha256=original.hexdigest()), arrived
+        arrived, draft = scratch / "arrived", scratch / "copy"
+        strip, is_compressed = None if is_searched else self.strip, name.lower().endswith(_COMPRESSED_ALREADY)
+        if strip or is_compressed:
+            with arrived.open("wb") as file:
+                file.writelines(delivered := _Hashed(content))
+            left = strip(arrived, name) if strip else None
+            if is_compressed and not left:
+                copy, draft = Copy(sha256=delivered.sha256), arrived
+            else:
+                with (left or arrived).open("rb") as kept:
+                    copy = self._pack(_Hashed(kept), draft, like).model_copy(update={"is_stripped": bool(left)})
         else:
-            copy = self._pack(arrived, draft, like)
-            arrived.rename(self._unpacked(copy, scratch))  # it is about to be read
+            copy = self._pack(delivered := _Hashed(content), draft, like)
         self.files.store(draft, copy.sha256, move=True)
         self.written.add(copy.sha256)
-        return copy, original.hexdigest()
+        return copy, delivered.sha256
 
-    def _pack(self, path: Path, draft: Path, like: Copy | None) -> Copy:
-        def segments() -> Iterator[bytes]:
-            with path.open("rb") as file:
-                yield from iter(lambda: file.read(SEGMENT_BYTES), b"")
-
+    def _pack(self, content: _Hashed, draft: Path, like: Copy | None) -> Copy:
         base, starts = like and like.is_compressed and (like.base or like.sha256), None
-        if base and path.stat().st_size >= _LEAST_BYTES_FOR_A_DIFFERENCE:
-            with self._opened_base(base, path.parent) as content, draft.open("wb") as file:
-                most = _MOST_OF_A_DIFFERENCE * self.files.size(base) / len(content) if content else 0
-                starts = content and pack_difference(segments(), content, file, most)
+        if base and content.size >= _LEAST_BYTES_FOR_A_DIFFERENCE:
+            most = _MOST_OF_A_DIFFERENCE * self.files.size(base)
+            with closing(self._base(base, draft.parent)) as segments, draft.open("wb") as file:
+                starts = pack_difference(content, content.size, segments, file, most)
         if not starts:
             with draft.open("wb") as file:
-                pack(segments(), file)
+                pack(content, file)
         stored = Folder(str(draft.parent)).checksum(draft.name)
         return Copy(sha256=stored, is_compressed=True, base=base if base and starts else None, starts=starts or [])
 
@@ -163,24 +167,25 @@ class Archive:
         """A local path with the bytes that were kept. It lasts until the next call."""
         if not copy.is_compressed:
             return self.files.fetch(copy.sha256, scratch)
-        if not (path := self._unpacked(copy, scratch)).exists():
-            with ExitStack() as stack:
-                base = stack.enter_context(self._opened_base(copy.base, scratch)) if copy.base else None
-                packed = stack.enter_context(_mapped(self.files.fetch(copy.sha256, scratch)))
-                assert packed
-                unpack(packed, base, copy.starts, stack.enter_context((draft := scratch / "unpacked").open("wb")))
+        if not (path := scratch / f"{copy.sha256}.bytes").exists():
+            for other in scratch.glob("*.bytes"):
+                other.unlink()
+            with (draft := scratch / "unpacked").open("wb") as file:
+                file.writelines(self.segments(copy, scratch))
             draft.rename(path)
         return path
 
-    def _opened_base(self, name: str, scratch: Path) -> AbstractContextManager[mmap | None]:
-        return _mapped(self.fetch(Copy(sha256=name, is_compressed=True), scratch))
+    def segments(self, copy: Copy, scratch: Path) -> Generator[bytes]:
+        """The same bytes, piece by piece, without writing them out."""
+        with TemporaryDirectory(dir=scratch) as folder, self.files.fetch(copy.sha256, Path(folder)).open("rb") as file:
+            if not copy.is_compressed:
+                yield from segments_of(file)
+                return
+            with mmap(file.fileno(), 0, access=ACCESS_READ) as packed, closing(self._base(copy.base, scratch)) as base:
+                yield from unpack(packed, base, copy.starts)
 
-    def _unpacked(self, copy: Copy, scratch: Path) -> Path:
-        """Where the scratch folder holds it. It has room for one file and its base."""
-        for other in scratch.glob("*.bytes"):
-            if other.stem not in (copy.sha256, copy.base):
-                other.unlink()
-        return scratch / f"{copy.sha256}.bytes"
+    def _base(self, name: str | None, scratch: Path) -> Generator[bytes]:
+        yield from self.segments(Copy(sha256=name, is_compressed=True), scratch) if name else ()
 
     def remove_unused(self, ledger: Ledger) -> None:
         """Remove the objects that the ledger does not name, such as those that a killed run left."""

@@ -5,11 +5,16 @@ as a reject, a repeated key or a number with two readings, leaves the file to be
 """
 
 import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import duckdb
 
+from vault_assets.archive.packing import segments_of
+from vault_assets.intake.common_lines import drop_common_lines
 from vault_assets.intake.readers.raw import is_fault_of_file
 from vault_assets.intake.scratch import MAX_LINE_BYTES, ScratchDb, exactly
 from vault_assets.intake.typing.totals import LABEL
@@ -17,7 +22,6 @@ from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sql import sql_literal
 
 _MOST_CHANGED = 0.4
-_SAMPLE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,17 @@ def has_a_line_for_each_row(name: str, format: FormatSpec) -> bool:
     return is_text and format.header and format.encoding == "utf-8" and not (format.escape or format.records)
 
 
-def changed_lines(scratch: ScratchDb, earlier: Path, later: Path, name: str, earlier_rows: int) -> ChangedLines | None:
-    """`earlier_rows` is the number of rows that the earlier file was found to have, each with a key of its own."""
-    header = _header(earlier, name)
-    if header is None or header != _header(later, name) or not _ends_plainly(later):
+def changed_lines(
+    scratch: ScratchDb, earlier: Iterator[bytes], later: Iterator[bytes], name: str, earlier_rows: int
+) -> ChangedLines | None:
+    """The earlier file was found to have `earlier_rows` rows, each on a line and with a key of its own."""
+    old, new = _Text(earlier, name), _Text(later, name)
+    if (header := old.header) is None or header != new.header:
+        return None
+    rests = [scratch.folder / f"{side}.rest" for side in ("earlier", "later")]
+    with rests[0].open("wb") as old_rest, rests[1].open("wb") as new_rest:
+        drop_common_lines(old.body(), new.body(), (old_rest, new_rest))
+    if not new.ends_plainly():
         return None
     try:
         scratch.db.execute(f"""
@@ -47,8 +58,7 @@ def changed_lines(scratch: ScratchDb, earlier: Path, later: Path, name: str, ear
                 case when earlier.line is null then later.line end as added,
                 earlier.line is null and later.line is null as is_blank,
                 count(*) as times
-            from {_lines(later, bool(header))} as later
-            full join {_lines(earlier, bool(header))} as earlier on later.line = earlier.line
+            from {_lines(rests[1])} as later full join {_lines(rests[0])} as earlier on later.line = earlier.line
             group by all""")
     except duckdb.Error as error:
         if not is_fault_of_file(error):
@@ -58,7 +68,9 @@ def changed_lines(scratch: ScratchDb, earlier: Path, later: Path, name: str, ear
         select coalesce(sum(times) filter (removed is null and added is null), 0), count(removed), count(added),
             bool_or(is_blank or times > 1 and coalesce(removed, added) is not null)
         from lines""")
-    if is_odd or same + removed != earlier_rows or removed + added > 2 * _MOST_CHANGED * earlier_rows:
+    with rests[0].open("rb") as file:
+        is_repeated = same + removed != sum(segment.count(b"\n") for segment in segments_of(file))
+    if is_odd or is_repeated or removed + added > 2 * _MOST_CHANGED * earlier_rows:
         return None
     paths = [scratch.folder / f"{side}.txt" for side in ("removed", "added")]
     for path in paths:
@@ -70,24 +82,30 @@ def changed_lines(scratch: ScratchDb, earlier: Path, later: Path, name: str, ear
     return ChangedLines(paths[0], paths[1], removed, added)
 
 
-def _lines(path: Path, has_header: bool) -> str:
+def _lines(path: Path) -> str:
     return f"""read_csv(
-        {exactly(path)}, auto_detect = false, header = {has_header}, columns = {{line: 'varchar'}}, delim = '\ufdd1',
+        {exactly(path)}, auto_detect = false, header = false, columns = {{line: 'varchar'}}, delim = '\ufdd1',
         quote = '', escape = '', max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false)"""
 
 
-def _header(path: Path, name: str) -> str | None:
-    """Empty for JSON Lines. None for one that is typed as `a, b`, where the first rows decide what a space means."""
-    if "json" in name.lower().rpartition(".")[2]:
-        return ""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(_SAMPLE_BYTES).removesuffix("\n")
-    return None if not header.strip() or re.search(r"[^\w\"] |\ufffd|\0", header) else header
+class _Text:
+    """A file that is read once, in segments."""
 
+    def __init__(self, segments: Iterator[bytes], name: str) -> None:
+        self.segments, self.start, self.end = segments, next(segments, b"").removeprefix(BOM_UTF8), b""
+        self.header: str | None = ""
+        """Empty for JSON Lines. None for one typed as `a, b`, where the first rows decide what a space means."""
+        if "json" not in name.lower().rpartition(".")[2]:
+            line, _, self.start = self.start.partition(b"\n")
+            header = line.removesuffix(b"\r").decode(errors="replace")
+            self.header = None if not header.strip() or re.search(r"[^\w\"] |[\ufffd\0\r]", header) else header
 
-def _ends_plainly(path: Path) -> bool:
-    """With a line end, and not with what may be a row of totals."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - _SAMPLE_BYTES, 0))
-        *_, last, rest = ["", *file.read().decode(errors="replace").split("\n")]
-    return not rest and not re.search(rf"\b({LABEL.pattern})\b", last, re.IGNORECASE)
+    def body(self) -> Iterator[bytes]:
+        for segment in filter(None, chain([self.start], self.segments)):
+            self.end = (self.end + segment[-MAX_LINE_BYTES:])[-MAX_LINE_BYTES:]
+            yield segment
+
+    def ends_plainly(self) -> bool:
+        """With a line end, and not with what may be a row of totals."""
+        *_, last, rest = ["", *self.end.decode(errors="replace").rsplit("\n", 2)]
+        return not rest and not re.search(rf"\b({LABEL.pattern})\b", last, re.IGNORECASE)

@@ -1,8 +1,8 @@
 """Learn a large snapshot's facts, and its difference from the one before, from its changed lines alone."""
 
+from contextlib import closing
 from pathlib import Path
 
-from vault_assets.archive.ledger import Entry
 from vault_assets.archive.storage import link_or_copy
 from vault_assets.intake.changed_lines import changed_lines, has_a_line_for_each_row
 from vault_assets.intake.deliveries import Revision
@@ -65,21 +65,16 @@ def _are_comparable(parts: Parts, before: Revision, revision: Revision) -> bool:
 def _type_changed_lines(parts: Parts, before: Revision, revision: Revision, was: Facts) -> list[str] | None:
     """Queries for the rows of the removed lines, and of the added ones."""
     [entry], scratch, queries = revision.entries, parts.scratch, []
-    later, earlier = _bytes(parts, entry, "later"), _bytes(parts, before.entries[0], "earlier")
-    if not (lines := changed_lines(scratch, earlier, later, entry.file, was.rows)):
-        return None
+    earlier, later = (parts.archive.segments(each.stored, scratch.folder) for each in (*before.entries, entry))
+    with closing(earlier), closing(later):
+        if not (lines := changed_lines(scratch, earlier, later, entry.file, was.rows)):
+            return None
     for path, count in ((lines.removed, lines.removed_rows), (lines.added, lines.added_rows)):
         facts = parts.type_file(path, entry, revision.time, path.with_suffix(""))
         if facts.unreadable or facts.rows != count or (count and facts.plain_width != was.plain_width):
             return None
         queries.append(f"from {parquet([path.with_suffix('.rows.parquet')])}")
     return queries
-
-
-def _bytes(parts: Parts, entry: Entry, name: str) -> Path:
-    """Under a name of their own, as the next file that is fetched takes their place."""
-    link_or_copy(parts.archive.fetch(entry.stored, parts.scratch.folder), path := parts.scratch.folder / name)
-    return path
 
 
 def _keys(parts: Parts, revision: Revision) -> Path:

@@ -138,7 +138,7 @@ class Parts:
             raw = self._open(path, entry, source)
             typing = TypedRows(scratch, source, source.spec.format_of(entry.file), time, entry.received_at)
             facts = write_typed_file(scratch, typing.create(raw), entry.number, time, stem)
-            is_plain = facts.rows == facts.keys and not (
+            is_plain = raw.lines == facts.rows == facts.keys and not (
                 facts.rejected or typing.readings or facts.ends_mid_line or source.spec.feed
             )
             facts.plain_width = len(raw.headers) if is_plain else None

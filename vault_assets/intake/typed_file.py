@@ -59,7 +59,7 @@ class Facts(BaseModel):
     last_ldts: datetime | None = None
     ends_mid_line: bool = False
     plain_width: int | None = None
-    """Its number of fields, if each row is a key of its own, and no value needed the others to be read."""
+    """Its number of fields, if each row is a line and a key of its own, and no value needed the others to be read."""
     follows: str | None = None
     deleted: int = 0
     """If only its changed lines were read: the file that it was compared with, and how many of that one's keys went."""

@@ -1,13 +1,15 @@
 """A large snapshot is stored and read as its changes, and that makes no difference to the result."""
 
+import io
 import json
 import random
 import shutil
+from collections import Counter
 
 import pytest
 
-from vault_assets.archive import packing, store
-from vault_assets.intake import large_snapshots
+from vault_assets.archive import packing
+from vault_assets.intake import common_lines, large_snapshots
 from vault_assets_tests.intake.inbox import Inbox
 
 COLUMNS = "id: integer, value: text, n: double"
@@ -36,7 +38,7 @@ def days(rng, ending, suffix):
             rows.pop(id, None) if rng.random() < 0.3 else rows.update(
                 {id: f"{id},{rng.choice('abé')},{rng.choice(['1.5', '1.50', ''])}"}
             )
-        lines = rng.sample(list(rows.values()), len(rows))
+        lines = rng.sample(list(rows.values()), len(rows)) if number % 3 == 0 else list(rows.values())
         lines += [rng.choice([*ODD_LINES, lines[0]])] if rng.random() < 0.25 else []
         lines = ["id,value,n", *lines] if suffix == "csv" else list(map(as_json, lines))
         yield f"2026-01-{number:02}.{suffix}", ending.join(lines) + ending
@@ -59,8 +61,7 @@ def test_reading_only_the_changed_lines_gives_the_same(tmp_path, monkeypatch, se
 
 
 def test_the_archive_keeps_a_difference_and_gives_back_the_exact_bytes(tmp_path, monkeypatch):
-    for module in (packing, store):
-        monkeypatch.setattr(module, "SEGMENT_BYTES", 1 << 17)
+    monkeypatch.setattr(packing, "SEGMENT_BYTES", 1 << 17)
     monkeypatch.setattr(packing, "PREFIX_BYTES", 3 << 16)
     rng = random.Random(1)
     lines = [f"{id},{rng.getrandbits(100):x},1\n" for id in range(20_000)]
@@ -72,3 +73,34 @@ def test_the_archive_keeps_a_difference_and_gives_back_the_exact_bytes(tmp_path,
     assert [archive.fetch(entry.stored, tmp_path).read_text() for entry in entries] == list(files.values())
     assert [bool(entry.stored.base) for entry in entries] == [False, True, False, False]
     assert archive.files.size(entries[1].stored.sha256) < entries[1].size / 100
+
+
+def rests(earlier, later, size):
+    files = io.BytesIO(), io.BytesIO()
+    segments = ([text[start : start + size] for start in range(0, len(text), size)] for text in (earlier, later))
+    common_lines.drop_common_lines(*segments, files)
+    return [file.getvalue() for file in files]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dropping_common_lines_never_changes_the_lines_by_which_two_files_differ(monkeypatch, seed):
+    rng = random.Random(seed)
+    for _ in range(300):
+        for name in ("_BLOCK_BYTES", "_LOOK_AHEAD_BYTES", "_SHORT_RUN_BYTES"):
+            monkeypatch.setattr(common_lines, name, rng.choice([1, 7, 64, 4096]))
+        later = bytearray(earlier := bytes(rng.choices(b"aab\n", k=rng.randrange(400))))
+        for start in rng.choices(range(400), k=rng.randrange(6)):
+            later[start : start + rng.randrange(30)] = rng.choices(b"ab\n", k=rng.randrange(30))
+        files = earlier, bytes(later)
+        old, new, old_rest, new_rest = (
+            Counter(text.splitlines(keepends=True)) for text in (*files, *rests(*files, rng.choice([1, 10, 1000])))
+        )
+        assert (old_rest <= old, new_rest <= new, old - old_rest) == (True, True, new - new_rest)
+
+
+def test_little_is_left_of_files_with_changed_added_and_deleted_stretches():
+    lines = [b"%d,name %d\n" % (id, id * 7) for id in range(50_000)]
+    later = [b"x" + line if id % 200 == 0 else line for id, line in enumerate(lines)]
+    later[30_000:30_000] = [b"-%d,new\n" % id for id in range(500)]
+    del later[10_000:10_500]
+    assert max(rest.count(b"\n") for rest in rests(b"".join(lines), b"".join(later), 1 << 16)) < 3000

@@ -52,12 +52,14 @@ class _Body:
     request: Request
     has_quotes: bool = False
     ends_mid_line: bool = False
+    lines: int = 0
 
     def write(self, chunks: Iterator[str]) -> None:
         dialect, last = self.layout.dialect, ["", ""]
         with self.path.open("w", encoding="utf-8", newline="") as file:
             for chunk in filter(None, dialect.cleaned(chunks)):
                 self.has_quotes = self.has_quotes or dialect.format.quote in chunk
+                self.lines += chunk.count("\n")
                 file.write(dialect.marked(last[0]))
                 last = [last[1], chunk]
             lines = "".join(last).rsplit("\n", _TAIL_LINES)
@@ -133,6 +135,7 @@ class _Body:
             numbered,
             usual_point=self.layout.dialect.delimiter == ",",
             ends_mid_line=self.ends_mid_line,
+            lines=self.layout.lines_above - 1 + self.lines,
             has_cells=not numbered,
             positions_from=self.layout.positions_from,
         )

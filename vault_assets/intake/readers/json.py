@@ -30,9 +30,8 @@ _NOT_WHOLE = "it is not valid JSON; is the file cut off?"
 
 def read_json(path: Path, request: Request) -> RawFile:
     """The one column has the empty header."""
-    scratch = request.scratch
     try:
-        scratch.db.execute(f"create or replace table documents as {_documents(path, request)}")
+        lines = _read_documents(path, request)
     except duckdb.Error as error:
         if not is_fault_of_file(error):
             raise
@@ -41,13 +40,17 @@ def read_json(path: Path, request: Request) -> RawFile:
         raise Unreadable(TOO_LONG if "Maximum line size" in str(error) else _NOT_WHOLE) from None
     if (records := request.format.records or _only_list_of_rows(request)) is not None:
         _take_records(records, request)
+        lines = None
     # Kafka follows a delete with a tombstone, which has no content.
     is_tombstone = r"""regexp_full_match(f0, '\s*(null|\{\s*"schema"\s*:\s*null\s*,\s*"payload"\s*:\s*null\s*\})\s*')"""
-    return RawFile([""], f"select f0, _line, null as _fault from documents where not {is_tombstone}")
+    return RawFile([""], f"select f0, _line, null as _fault from documents where not {is_tombstone}", lines=lines)
 
 
-def _documents(path: Path, request: Request) -> str:
-    """A query for each top-level value, or each member of a top-level array, with its line or number."""
+def _read_documents(path: Path, request: Request) -> int | None:
+    """Make the table `documents`: each top-level value, or each member of a top-level array, with its line or number.
+
+    Returns the number of lines, if it is JSON Lines.
+    """
     copy, first, last = request.scratch.folder / "body.json", "", ""
     with copy.open("w", encoding="utf-8", newline="") as file:
         for chunk in text_chunks(path, request, limit_lines=False):
@@ -57,7 +60,7 @@ def _documents(path: Path, request: Request) -> str:
     if is_array and last != "]":  # DuckDB lets an array end after a comma
         raise Unreadable("its JSON array is not closed; is the file cut off?")
     is_lines = not first or (len(first_line) < MAX_LINE_BYTES and re.fullmatch(r"(\{.*\}|null)\s*", first_line))
-    if is_lines and _is_json(first_line or "null", request):
+    if is_lines := is_lines and _is_json(first_line or "null", request):
         scan = f"""read_csv(
             {exactly(copy)}, auto_detect = false, header = false, columns = {{json: 'varchar'}}, delim = '\ufdd1',
             quote = '', escape = '', new_line = '\\n', max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false)"""
@@ -66,8 +69,10 @@ def _documents(path: Path, request: Request) -> str:
         scan = f"""read_json_objects(
             {exactly(copy)}, format = '{"array" if is_array else "unstructured"}', hive_partitioning = false,
             maximum_object_size = {1 << 24 if is_array else size})"""
-    request.scratch.db.execute(f"create or replace table documents as select json::varchar as f0 from {scan}")
-    return "select f0, rowid + 1 as _line from documents where tidy(f0) is not null"
+    [count] = request.scratch.row(f"create or replace table documents as select json::varchar as f0 from {scan}")
+    request.scratch.db.execute("""
+        create or replace table documents as select f0, rowid + 1 as _line from documents where tidy(f0) is not null""")
+    return count if is_lines else None
 
 
 def _is_json(text: str, request: Request) -> bool:

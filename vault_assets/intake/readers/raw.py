@@ -92,6 +92,8 @@ class RawFile:
     positions_from: int | None = None
     """In a file without a header, the field at which the declared columns begin."""
     ends_mid_line: bool = False
+    lines: int | None = None
+    """In delimited text, how many follow the first; in JSON Lines, how many there are."""
     settled: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By column: how text with two meanings was read before rows were erased from the file."""
 
