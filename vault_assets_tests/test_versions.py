@@ -12,7 +12,7 @@ from vault_assets.intake.parts import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
 READING = {2: "d7e52a48b9cd"}
-LOADING = {2: "c9e9738bbe05"}
+LOADING = {2: "dd51901ebc61"}
 _NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
 
 

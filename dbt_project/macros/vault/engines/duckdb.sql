@@ -1,5 +1,5 @@
 {% macro duckdb__vault_digest(text, hash) -%}
-  {% if hash == 'md5' %}cast(md5({{ text }}) as uuid){% else %}from_hex(sha256({{ text }})){% endif %}
+  {% if hash == 'md5' %}cast(from_hex(md5({{ text }})) as uuid){% else %}from_hex(sha256({{ text }})){% endif %}
 {%- endmacro %}
 
 {% macro duckdb__vault_xor(a, b, hash) -%}

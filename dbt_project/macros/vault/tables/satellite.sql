@@ -38,31 +38,24 @@ compared as (
 )
 
 select
-    compared._parent as {{ t.key }},
+    case when is_deleted then _previous_parent else compared._parent end as {{ t.key }},
     compared._at as {{ t.ldts }},
     {{ rsrc }} as {{ t.rsrc }},
-    compared.hashdiff,
-    false as is_deleted
+    case when is_deleted then {{ vault_ghost_key(t.hash) }} else compared.hashdiff end as hashdiff,
+    is_deleted
   {%- for name in payload %},
-    {{ 'hashed' if t.sub_key else 'compared' }}.{{ name }}
+    case when not is_deleted then {{ 'hashed' if t.sub_key else 'compared' }}.{{ name }} end as {{ name }}
   {%- endfor %}
 from compared
+cross join (values (false), (true)) as kinds (is_deleted)
 {%- if t.sub_key %}
-join hashed on hashed._group = compared._group and hashed._at = compared._at
+left join hashed on hashed._group = compared._group and hashed._at = case when not is_deleted then compared._at end
 {%- endif %}
-where compared._parent is not null
-    and (compared._parent is distinct from _previous_parent or compared.hashdiff <> _previous_hashdiff)
-
-union all
-
-select
-    _previous_parent,
-    _at,
-    {{ rsrc }},
-    {{ vault_ghost_key(t.hash) }},
-    true{{ ',\n    null' * payload | length }}
-from compared
-where _previous_parent is not null and _previous_parent is distinct from _parent
+where case
+    when is_deleted then _previous_parent is not null and _previous_parent is distinct from compared._parent
+    else compared._parent is not null
+        and (compared._parent is distinct from _previous_parent or compared.hashdiff <> _previous_hashdiff)
+end
 
 union all
 
