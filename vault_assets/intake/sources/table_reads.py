@@ -61,46 +61,54 @@ class TableReads:
         `is_ordered` says that the rows of one key come in the same order in every read.
         """
         strip_fetched(self.archive, "read.parquet", self.scratch)
-        self.scratch.db.execute(f"create or replace table hashed as {self._hashed()}")
         is_snapshot = self.source.kind == "snapshot"
         if not is_snapshot:
             self._keep_new_rows(is_ordered)
-        is_empty = not self.scratch.rows("from hashed limit 1")
-        if (is_empty and not (is_snapshot and self.reads)) or self._repeats_last_read():
+        rows = "from fetched" if is_snapshot else "from fetched where rowid in (select row from hashed) order by rowid"
+        is_empty = not self.scratch.rows(f"from {'fetched' if is_snapshot else 'hashed'} limit 1")
+        if (is_empty and not (is_snapshot and self.reads)) or self._repeats_last_read(rows):
             return
         held = [entry for entry in self.reads if self.statuses[entry.number] == "held" and not is_snapshot]
         replaces = [entry.number for entry in held if not self._has_other_keys(entry)]
-        rows = "from fetched" if is_snapshot else "from fetched where rowid in (select row from hashed) order by rowid"
         earlier = (entry.time + timedelta.resolution for entry in self.reads[-1:] if entry.time and entry.time.tzinfo)
         time = max([datetime.now(UTC), *earlier])
         file = f"{time:%Y%m%dT%H%M%S.%f}Z.parquet"
         enter_read(rows, file, self.archive, self.ledger, self.scratch, time=time, replaces=replaces)
 
+    def _texts(self, relation: str) -> dict[str, str]:
+        """For each name that is read, its column as text; NULL if the relation lacks it."""
+        columns = {fold_header(name): sql_name(name) for name in self.scratch.db.sql(f"from {relation}").columns}
+        return {name: f"{columns.get(name, 'null')}::varchar" for name in self.names}
+
     def _hashed(self, relation: str = "fetched") -> str:
         """NULLs are left out of the hashes, so a column that the source gains makes no row look new."""
-        columns = {fold_header(name): sql_name(name) for name in self.scratch.db.sql(f"from {relation}").columns}
+        texts = self._texts(relation)
 
         def hashed(names: list[str]) -> str:
-            cells = (f"{sql_literal(name)} || md5({columns[name]}::varchar)" for name in names if name in columns)
-            return f"md5(concat('', {', '.join([*cells, 'null'])}))::uuid"
+            cells = (f"{sql_literal(name + ':')} || strlen({texts[name]}) || ':' || {texts[name]}" for name in names)
+            return f"from_hex(md5(concat({', '.join(cells)})))::uuid"
 
         key = [fold_header(header) for column in self.source.key for header in column.headers]
         is_plain_key = not any(column.sql for column in self.source.key) and not any("." in name for name in key)
         return f"""
             select row_number() over () - 1 as row, {hashed(self.names)} as hash,
                 {hashed(key if is_plain_key else self.names)} as key,
-                {columns.get(self.loaded_at or "", "null")}::varchar as loaded_at
+                {texts.get(self.loaded_at or "", "null::varchar")} as loaded_at
             from {relation}"""
 
     def _archived(self, entry: Entry) -> str:
         return parquet([self.archive.fetch(entry.stored, self.scratch.folder)])
 
-    def _repeats_last_read(self) -> bool:
+    def _repeats_last_read(self, rows: str) -> bool:
         if not self.reads or (self.source.kind != "snapshot" and self.statuses[self.reads[-1].number] != "held"):
             return False
-        last = f"select hash from ({self._hashed(self._archived(self.reads[-1]))})"
-        both = f"select hash, 1 as sign from ({last}) union all select hash, -1 from hashed"
-        return not self.scratch.rows(f"select 1 from ({both}) group by hash having sum(sign) <> 0 limit 1")
+        sides = {-1: self._archived(self.reads[-1]), 1: f"({rows})"}
+        both = " union all ".join(
+            f"select {', '.join(self._texts(each).values())}, {sign} as _sign from {each}"
+            for sign, each in sides.items()
+        )
+        sums = f"select * exclude (_sign), sum(_sign) as _sum from ({both}) group by all"
+        return not self.scratch.rows(f"from ({sums}) where _sum <> 0 limit 1")
 
     def _has_other_keys(self, entry: Entry) -> bool:
         others = f"from ({self._hashed(self._archived(entry))}) anti join hashed using (key)"
@@ -109,6 +117,7 @@ class TableReads:
     def _keep_new_rows(self, is_ordered: bool) -> None:
         """A row is new if no read had it, or if its key has come back to it. A row without a time of its own applies
         at the time of the read, so one that is older than its key's last is left out."""
+        self.scratch.db.execute(f"create or replace table hashed as {self._hashed()}")
         self._load_known()
         is_changes = self.source.kind == "changes"
         is_last = "row = max(row) over (partition by key)" if is_ordered else "count(*) over (partition by key) = 1"
