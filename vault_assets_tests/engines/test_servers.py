@@ -98,6 +98,13 @@ def test_only_news_is_copied_and_a_load_and_its_readers_do_not_wait_for_each_oth
 
 
 @pytest.mark.postgres
+def test_the_planner_knows_of_the_times_that_a_load_has_added(tmp_path):
+    (vault := loaded_then_late_news(tmp_path)).run()
+    known = "select concat(most_common_vals, histogram_bounds) from pg_stats where schemaname = current_schema"
+    assert "2026-01-04" in vault.value(f"{known} and tablename = 'sat_a' and attname = 'ldts'")
+
+
+@pytest.mark.postgres
 def test_a_killed_run_and_a_dropped_connection(tmp_path):
     vault = loaded_then_late_news(tmp_path)
     before = vault.tables()["stg_a_changes"]

@@ -49,6 +49,6 @@ where lacking is not null
         where {{ satellite.key }} in (select {{ satellite.key_in_source }} from {{ unchecked }} as unchecked)
   {%- endif %}
     ) as dated
-    where {{ ldts }} = _newest and not is_deleted
+    where {{ ldts }} >= _newest and not is_deleted
 )
 {%- endmacro %}

@@ -7,6 +7,7 @@
   {%- set logs = {table: vault_log(relation, 'state')} if run else none -%}
   {%- set state = vault_states(logs, vault_present(logs)).get(table) if run else none -%}
   {%- if not state %}{{ return(relation) }}{% endif -%}
+  {%- do vault_configure() -%}
   {%- do log(tojson({'vault_checked': {table: [state.build, state.number]}})) -%}
   {%- set build, number = run.checked.get(table, (none, 0)) -%}
   {%- set loads, earliest = state.number - number, state.get('earliest', []) -%}

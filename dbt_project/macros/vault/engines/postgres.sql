@@ -71,3 +71,12 @@
   {%- set relation, statements = default__vault_work_table(name, query) -%}
   {{ return((relation, statements + ['analyze ' ~ relation])) }}
 {%- endmacro %}
+
+{% macro postgres__vault_refresh_statistics(relation, time) -%}
+  {%- do vault_execute('analyze ' ~ relation ~ ' (' ~ time ~ ')') -%}
+{%- endmacro %}
+
+{# Compiling a query's expressions costs a day's load more than half of its time, and gains a first build nothing. #}
+{% macro postgres__vault_configure() -%}
+  {%- do vault_query('set local jit = off') -%}
+{%- endmacro %}

@@ -21,9 +21,10 @@
   {{ return(adapter.dispatch('vault_xor')(a, b, hash)) }}
 {%- endmacro %}
 {% macro default__vault_xor(a, b, hash) -%}
-  {%- set bits = 'bit(128)' if hash == 'md5' else 'bit(256)' -%}
   {%- set combined -%}
-    substr(varbit_send(cast('x' || {{ vault_key_text(a, hash) }} as {{ bits }}) # cast('x' || {{ vault_key_text(b, hash) }} as {{ bits }})), 5)
+    substr(varbit_send({% for key in (a, b) -%}
+      cast('x' || encode({{ 'uuid_send(' ~ key ~ ')' if hash == 'md5' else key }}, 'hex') as varbit){{ ' # ' if loop.first }}
+    {%- endfor %}), 5)
   {%- endset -%}
   {% if hash == 'md5' %}cast(encode({{ combined }}, 'hex') as uuid){% else %}{{ combined }}{% endif %}
 {%- endmacro %}
@@ -181,6 +182,18 @@
 {% macro default__vault_work_table(name, query) -%}
   {{ return((adapter.quote(name), ['create temporary table ' ~ adapter.quote(name) ~ ' as\n' ~ query])) }}
 {%- endmacro %}
+
+{# Set the transaction up for a load or a check. #}
+{% macro vault_configure() -%}
+  {{ return(adapter.dispatch('vault_configure')()) }}
+{%- endmacro %}
+{% macro default__vault_configure() %}{% endmacro %}
+
+{# Tell the planner of a load's new times, or it takes the new rows for next to none. #}
+{% macro vault_refresh_statistics(relation, time) -%}
+  {{ return(adapter.dispatch('vault_refresh_statistics')(relation, time)) }}
+{%- endmacro %}
+{% macro default__vault_refresh_statistics(relation, time) %}{% endmacro %}
 
 {% macro vault_has_transactions() -%}
   {{ return(adapter.dispatch('vault_has_transactions')()) }}

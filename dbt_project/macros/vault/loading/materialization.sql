@@ -24,6 +24,7 @@
     {%- do vault_keep_view(load) -%}
     {%- do store_raw_result('main', message='OK', code='VIEW', rows_affected=0) -%}
   {%- else -%}
+    {%- do vault_configure() -%}
     {%- set plan = vault_kind(t).plan(t, load) -%}
     {%- set counts = vault_write(t, load, plan) -%}
     {%- do vault_close_load(t, load, plan, counts) -%}

@@ -24,6 +24,9 @@
     {%- do vault_execute('delete from ' ~ this ~ ' where ' ~ plan.expire) -%}
     {%- do counts.update(deleted=counts.deleted + expired, rows=counts.rows - expired) -%}
   {%- endif -%}
+  {%- if (t.time or t.written_at) and (counts.added or counts.changed) -%}
+    {%- do vault_refresh_statistics(this, t.time or t.written_at) -%}
+  {%- endif -%}
   {{ return(counts) }}
 {%- endmacro %}
 

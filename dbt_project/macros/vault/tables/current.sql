@@ -6,6 +6,7 @@ from {{ vault_live_rows(vault_replay(ref(t.changes), t.key, t.ldts, scope), t.ke
 {%- endmacro %}
 
 
+{# Ranks are compared by `<=`, here and elsewhere: PostgreSQL expects next to no rows of `=`, and plans for that. #}
 {% macro vault_live_rows(changes, key, ldts) -%}
 (
     select *
@@ -13,7 +14,7 @@ from {{ vault_live_rows(vault_replay(ref(t.changes), t.key, t.ldts, scope), t.ke
         select *, row_number() over (partition by {{ key }} order by {{ ldts }} desc, _seq desc) as _recency
         from {{ changes | string | indent(8) }} as changes
     ) as ranked
-    where _recency = 1 and change <> 'delete'
+    where _recency <= 1 and change <> 'delete'
 )
 {%- endmacro %}
 

@@ -23,7 +23,7 @@ ranked as (
 
 select {{ vault_list(t.columns) }}
 from ranked
-where _rank = 1
+where _rank <= 1
 {%- if not scope %}
 union all
 {{ vault_ghost_row(t) }}

@@ -83,7 +83,7 @@ winners as (
         ) as _rank
         from {{ changes | string | indent(8) }} as changes
     ) as ranked
-    where _rank = 1 and {{ t.key_in_source }} is not null
+    where _rank <= 1 and {{ t.key_in_source }} is not null
   {%- endif %}
 )
 {%- endmacro %}
@@ -156,7 +156,7 @@ winners as (
         left join live on live._group = instants._group and instants._at < live._until
             and live._from {{ '<= instants._at' if t.sub_key else '= instants._from' }}
     ) as ranked
-    where _rank = 1
+    where _rank <= 1
 )
 {%- endmacro %}
 
