@@ -132,6 +132,7 @@ class _File:
 
     def accept(self) -> str:
         if self.entries[-1].number in self.ledger.withdrawn():
+            self._refuse_if_earlier_is_held()
             self._record("restore", self.entries[-1:])
             return f"{self.label} is no longer withdrawn. {self._outlook(self.entries[-1])}"
         review, deliveries = self._review()
@@ -164,6 +165,14 @@ class _File:
             f" {len(earlier)} earlier content(s) under that name stay; withdraw it again for each." if earlier else ""
         )
         return f"{self.label} is withdrawn. The next run leaves the vault as if it had never come.{rest}"
+
+    def _refuse_if_earlier_is_held(self) -> None:
+        statuses = Deliveries(self.intake.source, self.ledger).statuses
+        if held := [entry.number for entry in self.entries if statuses[entry.number] == "held"]:
+            raise VaultError(
+                f"{self.label} has a held content and a withdrawn one. Add `--entry {held[-1]}` to release the hold, "
+                f"or `--entry {self.entries[-1].number}` to undo the withdrawal."
+            )
 
     def _acknowledge(self, entry: Entry, deliveries: Deliveries) -> str:
         status = deliveries.statuses[entry.number]

@@ -89,7 +89,6 @@ class Operator:
         return True
 
     def accept(self):
-        """As advised: without its `--entry`, the command would undo the file's last withdrawal."""
         for file, advice in (self.inbox.summary.held | self.inbox.summary.overtaken).items():
             entry = re.search(r"--entry (\d+)", advice)
             try:

@@ -211,6 +211,14 @@ def test_undoing_a_withdrawal_does_not_accept_the_file(tmp_path):
     assert ("the snapshot is empty" in inbox.problem, ids(inbox)) == (True, {1})
 
 
+def test_accepting_a_file_with_a_held_and_a_withdrawn_content_asks_which(tmp_path):
+    inbox = Inbox(tmp_path).take({"2026-01-01.csv": csv([1]), "2026-01-02.csv": csv([])})
+    inbox.take({"2026-01-02.csv": csv([2])}).decide("withdraw", "2026-01-02.csv")
+    with pytest.raises(VaultError, match="`--entry 2` to release the hold, or `--entry 3` to undo"):
+        inbox.decide("accept", "2026-01-02.csv")
+    assert (inbox.decide("accept", "2026-01-02.csv", number=2).problem, inbox.current()) == ("", [])
+
+
 def test_withdrawing_means_the_content_that_is_there_now(tmp_path):
     inbox = Inbox(tmp_path).take({"crm.csv": csv([1], "good")})
     inbox.drop("crm.csv", csv([1], "bad"))
