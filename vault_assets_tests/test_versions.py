@@ -11,8 +11,8 @@ from vault_assets.codegen.arguments import LOADER_VERSION
 from vault_assets.intake.parts import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
-READING = {2: "d7e52a48b9cd"}
-LOADING = {2: "dd51901ebc61"}
+READING = {2: "f562231ab072"}
+LOADING = {2: "0a3415d46e49"}
 _NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
 
 

@@ -9,33 +9,38 @@ import duckdb
 import pytest
 import xlwt
 from backports import zstd
-from odf import opendocument, table, text
+from odf import namespaces, opendocument, table, text
 from openpyxl import Workbook
 
 from vault_assets_tests.intake.inbox import Inbox
 from vault_assets_tests.intake.test_formats import workbook
 
 ROWS = [("1", "a"), ("2", "b")]
+ERROR = "#DIV/0!"
+CALC = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
+namespaces.nsdict[CALC] = "calcext"
 OBJECTS = [{"id": 1, "value": "a"}, {"id": 2, "value": "b"}]
 
 
-def xls():
+def xls(rows=((1, "a"), (2, "b"))):
     book, file = xlwt.Workbook(), io.BytesIO()
     sheet = book.add_sheet("data")
-    for row, cells in enumerate([("id", "value"), (1, "a"), (2, "b")]):
+    for row, cells in enumerate([("id", "value"), *rows]):
         for column, cell in enumerate(cells):
-            sheet.write(row, column, cell)
+            sheet.row(row).set_cell_error(column, cell) if cell == ERROR else sheet.write(row, column, cell)
     book.save(file)
     return file.getvalue()
 
 
-def ods():
+def ods(rows=ROWS):
     book, sheet, file = opendocument.OpenDocumentSpreadsheet(), table.Table(name="data"), io.BytesIO()
-    for cells in [("id", "value"), *ROWS]:
+    for cells in [("id", "value"), *rows]:
         sheet.addElement(row := table.TableRow())
         for value in cells:
             row.addElement(cell := table.TableCell(valuetype="string"))
             cell.addElement(text.P(text=value))
+            if value == ERROR:  # as LibreOffice writes it
+                cell.attributes |= {(namespaces.OFFICENS, "string-value"): "", (CALC, "value-type"): "error"}
     book.spreadsheet.addElement(sheet)
     book.write(file)
     return file.getvalue()
@@ -77,6 +82,13 @@ def test_a_hold_names_the_setting_that_loads_the_file(tmp_path, content, advice)
     assert (inbox.take().problem, inbox.rows()) == ("", ROWS)
 
 
+@pytest.mark.parametrize("ending", ["xlsx", "xls", "ods"])
+def test_a_cell_with_an_error_is_not_taken_for_an_empty_one(tmp_path, ending):
+    make = {"xls": xls, "ods": ods, "xlsx": lambda rows: workbook(data=[("id", "value"), *rows])}[ending]
+    inbox = Inbox(tmp_path, "id: text, value: integer").take({f"a.{ending}": make([("1", "5"), ("2", ERROR)])})
+    assert (inbox.rows(), [text for _, _, text in inbox.rejects()]) == ([("1", 5)], [f"2,{ERROR}"])
+
+
 def test_dots_reach_into_json_and_structs_and_a_column_may_have_several_names(tmp_path):
     duckdb.sql("select 2 as id, {'city': 'Ely'} as address").to_parquet(str(tmp_path / "made.parquet"))
     inbox = Inbox(tmp_path, "id: integer, city: {type: text, header: [City, Town, address.city]}", "changes")
@@ -91,6 +103,17 @@ def test_a_batch_of_deletions_needs_no_other_column(tmp_path):
     )
     inbox.take({"2026-01-01.jsonl": '{"id":1,"value":"a","op":"c"}', "2026-01-02.jsonl": '{"id":1,"op":"d"}'})
     assert (inbox.problem, inbox.current()) == ("", [])
+
+
+@pytest.mark.parametrize("per_second", [10**6, 10**9])
+def test_a_debezium_time_near_1970_is_not_read_in_a_coarser_unit(tmp_path, per_second):
+    rows = ({"id": id, "at": seconds * per_second} for id, seconds in enumerate([0, 1767607200, 20 * 86400]))
+    events = "".join(json.dumps({"op": "c", "after": row, "source": {"ts_ms": 1767607200000}}) + "\n" for row in rows)
+    inbox = Inbox(tmp_path, "id: integer, at: timestamp", "changes", settings="feed: debezium").take(
+        {"a.jsonl": events}
+    )
+    assert inbox.rows('"at"') == [(datetime(1970, 1, 1),), (datetime(2026, 1, 5, 10),)]
+    assert ["`epoch`" in reason for _, reason, _ in inbox.rejects()] == [True]
 
 
 def test_epochs(tmp_path):

@@ -91,7 +91,7 @@ def _read_sheet(path: Path, request: Request) -> tuple[str, Rows]:
     if len(best) > 1:
         raise Unreadable(f"the sheets {list(best)} all have the columns; {advice('`sheet`')}")
     [(name, sheet)] = best.items()
-    return name, sheet.to_python(skip_empty_area=False)
+    return name, sheet.to_python(skip_empty_area=False, preserve_errors=True)
 
 
 def _score(row: list[Any], request: Request) -> int:

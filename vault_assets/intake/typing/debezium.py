@@ -50,8 +50,12 @@ class Debezium:
         return f"case {' '.join(cases)} else {usual.format(field)} end" if cases else usual.format(field)
 
     def _by_type(self, field: str, column: Column, is_json_number: bool) -> str:
-        if column.type in ("date", "timestamp"):
-            return "from_epoch_days({})" if column.type == "date" else "from_epoch_of_any_unit({})"
+        if column.type == "date":
+            return "from_epoch_days({})"
+        if column.type == "timestamp":
+            size = f"coalesce(max(abs(try_cast({field} as hugeint))), 0)"
+            [largest] = self.scratch.row(f"select {size} from ({self.raw.sql}) where {self.schema} is null")
+            return f"from_epoch_of_any_unit({{}}, {largest})"
         if ambiguity_of(column.type) is not NUMBERS or is_json_number:
             return "{}"
         if column.type != "double" and not self.format.decimal and self._is_base64(field, column):

@@ -15,8 +15,11 @@ create macro clock_of(x, microseconds) as if(regexp_full_match(x, '\d+'), from_e
 
 -- Debezium counts a timestamp in the unit of the column's precision. Without its schema, the number's size shows the
 -- unit. Between the sizes, it could be the 1970s or a far future in a coarser unit; only 9999-12-31 is clear there.
-create macro from_epoch_of_any_unit(x) as case
+-- Beside the column's `largest`, a number of a coarser unit's size could be in the first weeks of 1970.
+create macro from_epoch_of_any_unit(x, largest) as case
     when not regexp_full_match(x, '-?\d+') then x
+    when x <> '0' and abs(x::double) < case when largest >= 2.6e17 then 7.3e15 when largest >= 2.6e14 then 7.3e12 end
+    then 'unclear'
     when abs(x::double) < 7.3e12 or x::double between 2.534021e14 and 2.534024e14 then from_epoch(x, 1000, '')
     when abs(x::double) < 2.6e14 then 'unclear'
     when abs(x::double) < 7.3e15 or x::double between 2.534021e17 and 2.534024e17 then from_epoch(x, 1, '')
