@@ -61,7 +61,9 @@ class SourceErasure:
 
     def finish(self, ledger: Ledger, scratch: ScratchDb, log: Callable[[str], None]) -> None:
         stripping = Stripping(self.source, self.erasures, ledger, scratch)
-        surveyed, statuses = list(self.survey(stripping, log)), Deliveries(self.source, ledger).statuses
+        surveyed, statuses = self.survey(stripping, log), Deliveries(self.source, ledger).statuses
+        if not stripping.is_always_own():  # else no file bears on another, and each is stripped while it is open
+            surveyed = iter(list(surveyed))
         touched, unread, replaced, like = stripping.touched_entries(), {}, set[str](), None
         for entry, found in surveyed:
             old, target = entry.stored, scratch.folder / "stripped.parquet"

@@ -40,7 +40,7 @@ class File:
 
 
 class Stripping:
-    """Every file is surveyed before any is stripped."""
+    """Every file is surveyed before any is stripped, unless the erased key `is_always_own`."""
 
     def __init__(self, source: Source, erasures: Erasures, ledger: Ledger, scratch: ScratchDb) -> None:
         self.source, self.salt, self.ledger, self.scratch = source, erasures.salt, ledger, scratch
@@ -60,7 +60,7 @@ class Stripping:
 
     def know(self, published: Sequence[Path]) -> None:
         """Whose each source key has been, by the rows that are loaded, instead of a survey of the archive."""
-        if published and not self._is_always_own():
+        if published and not self.is_always_own():
             is_nobodys = " and ".join(f"{sql_name(name)} is null" for name in self.own)
             keeps = [sql_name(f"_keeps_{each.name}") for each in self._own_that_may_be_kept(self.source)]
             self.scratch.db.execute(f"""
@@ -75,7 +75,7 @@ class Stripping:
         self.found.update(
             dict(self.scratch.rows("select hash, count(*) from marks where hash is not null group by hash"))
         )
-        if not self._is_always_own():
+        if not self.is_always_own():
             rows = "select key_hash, place, hash is not null from marks where not (is_silent or is_own)"
             if self.source.kind == "snapshot":  # one sighting of each key is enough
                 rows += " and key_hash not in (select key_hash from owners where not is_erased)"
@@ -83,7 +83,7 @@ class Stripping:
                 insert into owners {rows};
                 insert into erased_keys select distinct key_hash from marks
                 where hash is not null and not is_own and key_hash not in (from erased_keys)""")
-        if self.source.kind != "snapshot" and not self._is_always_own():
+        if self.source.kind != "snapshot" and not self.is_always_own():
             db.execute(f"insert into touching select distinct key_hash, {file.number} from marks")
         return int(self.scratch.row("select count(*) from marks where hash is not null or is_suspect or was_erased")[0])
 
@@ -131,7 +131,7 @@ class Stripping:
     def _source_of(self, file: File) -> Source:
         return as_history_source(self.source) if file.is_history else self.source
 
-    def _is_always_own(self) -> bool:
+    def is_always_own(self) -> bool:
         """Whether the erased key is always part of the source's key, so that no row can be another's too."""
         return self.own <= {column.name for column in self.source.key}
 
@@ -174,7 +174,7 @@ class Stripping:
                 {" or ".join(before)} as was_erased,
                 ({has_previous}) and _reason is null and not _is_passed_over as ends_previous_key,
                 {" or ".join(["_is_deleted", "_is_truncation", *keeps])} as is_silent,
-                {"null::varchar" if self._is_always_own() else self._key_hash()} as key_hash,
+                {"null::varchar" if self.is_always_own() else self._key_hash()} as key_hash,
                 (_ldts, {file.number}, rowid)::{_PLACE} as place,
                 coalesce(_reason = '{TOTAL_ROW}', false) as is_total,
                 {" or ".join(slipped)} as is_suspect, _is_passed_over as is_passed_over
