@@ -7,7 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from vault_assets.model.source_spec import ColumnSpec, ConditionSpec, KeepWhenSpec, SourceSpec
+from vault_assets.model.sql import sql_literal
 
+AIRBYTE_ALTERED = "_is_altered"
+"""The column that says whether Airbyte has changed a value that the source reads."""
 DEBEZIUM_SCHEMA = "schema.fields"
 DEBEZIUM_MARKER = "__debezium_unavailable_value"
 """Stands for a large value that an update left as it was."""
@@ -85,6 +88,11 @@ def _airbyte(spec: SourceSpec) -> tuple[dict[str, ColumnSpec], Keys]:
     columns = _inside(spec, lambda _: ["_airbyte_data.", ""])
     extracted = _field("timestamp", "_airbyte_extracted_at", "_airbyte_emitted_at", optional=False, epoch="ms")
     columns |= {"_extracted_at": extracted, "_deleted_at": _field("text", *of_cdc("deleted_at"))}
+    # Airbyte lists the fields that it has nulled or cut, as it does with values that are too large.
+    read = {each.partition(".")[0].lower() for name, column in spec.columns.items() for each in column.header or [name]}
+    altered = r"""regexp_extract_all(lower(_meta), '"field"\s*:\s*"([^".\[]*)', 1)"""
+    is_altered = f"list_has_any({altered}, [{', '.join(map(sql_literal, sorted(read)))}])"
+    columns |= {"_meta": _field("text", "_airbyte_meta"), AIRBYTE_ALTERED: _field("boolean", sql=is_altered)}
     columns["_updated_at"] = _field("timestamp", *of_cdc("updated_at"))
     columns |= {f"_{name}": _field(type, *of_cdc(name)) for name, type in _AIRBYTE_POSITIONS.items()}
     # PostgreSQL's position is a number, written as a double; SQL Server's is text of a fixed width.

@@ -116,6 +116,16 @@ def test_a_debezium_time_near_1970_is_not_read_in_a_coarser_unit(tmp_path, per_s
     assert ["`epoch`" in reason for _, reason, _ in inbox.rejects()] == [True]
 
 
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet"])
+def test_a_value_that_airbyte_has_nulled_is_not_taken_for_a_change(tmp_path, ending):
+    made, changes = tmp_path / f"a.{ending}", "[{field: field, change: 'NULLED'}][:(field is not null)::int]"
+    meta = f"{{changes: {changes}, sync_id: 7}}{'::json' * (ending == 'csv')} as _airbyte_meta"
+    rows = "(values (1, 'a', null), (2, 'b', 'photo'), (3, null, 'value')) as rows (id, value, field)"
+    duckdb.sql(f"copy (select 1767607200000 as _airbyte_extracted_at, {meta}, id, value from {rows}) to '{made}'")
+    inbox = Inbox(tmp_path, kind="changes", settings="feed: airbyte").take({made.name: made.read_bytes()})
+    assert (inbox.rows(), ["nulled" in reason for _, reason, _ in inbox.rejects()]) == (ROWS, [True])
+
+
 def test_epochs(tmp_path):
     columns = "id: text, a: {type: date, epoch: days}, b: {type: timestamp, epoch: ms}, c: {type: timestamp, epoch: ns}"
     inbox = Inbox(tmp_path, columns).take({"a.csv": "id,a,b,c\n1,20458,1767607200000,1767607200000001999\n"})

@@ -12,7 +12,7 @@ from vault_assets.intake.typing.totals import TOTAL_ROW, reject_total_row
 from vault_assets.intake.typing.values import NUMBERS, ambiguity_of, read_any, read_plain
 from vault_assets.model.entities import Column, Source, sql_type
 from vault_assets.model.expressions import columns_used
-from vault_assets.model.feeds import DEBEZIUM_MARKER
+from vault_assets.model.feeds import AIRBYTE_ALTERED, DEBEZIUM_MARKER
 from vault_assets.model.source_spec import ConditionSpec, FormatSpec
 from vault_assets.model.sql import sql_literal, sql_name
 
@@ -211,5 +211,9 @@ class TypedRows:
             reason = f"column {source.time.name!r}: the row's time is blank, by 1900 or in the future"
             tests.append(f"when not coalesce({is_possible}, false) then {sql_literal(reason)}")
         tests.append("when _is_deleted or _is_truncation or _is_leaving then null")  # they need no values
+        if source.spec.feed == "airbyte":
+            tests.append(
+                f"when {AIRBYTE_ALTERED} then 'its `_airbyte_meta` says that Airbyte has nulled or cut a value'"
+            )
         tests += cases(*filter(self.fields.is_value, source.read_columns))
         return f"cast(case {' '.join(tests)} end as varchar)"
