@@ -35,7 +35,7 @@ def note(text: str) -> None:
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    cells = [[inert(str(cell)) for cell in row] for row in rows]
+    cells = [["" if cell is None else inert(str(cell)) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         typer.echo("\n".join("\t".join(row) for row in [headers, *cells]))
         return
@@ -145,6 +145,6 @@ def show_erasure(report: "Report", *, is_done: bool) -> None:
     else:
         say("Nothing is erased yet. Add --yes to erase them for good." if report.rows else _ERASED_BEFORE)
     say(
-        "An erasure does not reach: landing files, source tables, backups, earlier replays, other copies of the "
-        "warehouse, tables that vault.yml no longer has, dbt snapshots, and models with `full_refresh: false`."
+        "An erasure does not reach: landing files, source tables, seeds, backups, earlier replays, other copies of "
+        "the warehouse, tables that vault.yml no longer has, dbt snapshots, and models with `full_refresh: false`."
     )

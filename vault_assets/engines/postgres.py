@@ -28,7 +28,7 @@ _READERS: dict[int, Any] = {
     17: lambda text, _: text and bytes.fromhex(text[2:]),
 }
 """By the type's id. Hash keys come as they do from the other engines' drivers."""
-_TEXT_TYPE_IDS = ("25", "1043")
+_TYPE_NAMES = {25: "varchar", 1043: "varchar", 700: "double", 701: "double", 1114: "timestamp", 1184: "timestamp"}
 _LOCK_SECONDS = 5
 _COPY_BYTES = 1 << 20
 
@@ -60,7 +60,12 @@ class PostgresConnection(Connection):
         return {full.get(location, location) for location in super().tables(known)}
 
     def columns(self, relation: str) -> dict[str, str]:
-        return {name: "varchar" if type in _TEXT_TYPE_IDS else type for name, type in super().columns(relation).items()}
+        return {
+            each.name: f"decimal({each.precision},{each.scale})"
+            if each.precision and each.precision <= 38
+            else _TYPE_NAMES.get(each.type_code, "")
+            for each in self.execute(f"select * from {relation} limit 0").description
+        }
 
     def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> None:
         path, names = scratch.folder / "fetched.csv", ", ".join(f"cast({sql_name(name)} as text)" for name in columns)

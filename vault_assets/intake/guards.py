@@ -31,6 +31,7 @@ class Guards:
     def __init__(self, deliveries: Deliveries, parts: Parts) -> None:
         self.deliveries, self.parts, self.source, self.key = deliveries, parts, parts.source, parts.key
         self.latest = deliveries.ledger.latest()
+        self.resend = "send it again" if self.source.spec.is_folder else "put the table right"
 
     def command(self, action: str, entry: Entry, options: str = "", *, by_number: bool = False) -> str:
         which = f" --entry {entry.number}" if by_number or self.latest[entry.file] is not entry else ""
@@ -48,8 +49,8 @@ class Guards:
             remedy = f"If the file is wrong, send it again under its name, or run {self.command('withdraw', entry)}"
         return Hold(f"{cause}{'' if cause.endswith('?') else '.'} {remedy}", can_accept=False)
 
-    def suspect(self, cause: str, entry: Entry, otherwise: str = "send it again") -> Hold:
-        command = self.command("accept", entry)
+    def suspect(self, cause: str, entry: Entry, otherwise: str | None = None) -> Hold:
+        command, otherwise = self.command("accept", entry), otherwise or self.resend
         end = "" if cause.endswith("?") else "."
         return Hold(f"{cause}{end} If it is right, run {command}; if not, {otherwise}", is_suspect=True)
 
@@ -61,7 +62,7 @@ class Guards:
         if rejected > rows / 2:
             first = next(filter(None, (each.first_reject for each in facts)))
             cause = f"most of its rows are rejected ({rejected:,} of {rows:,}); {first}"
-            return self.suspect(cause, entry, "mend the column's type or send it again")
+            return self.suspect(cause, entry, f"mend the column's type or {self.resend}")
         if self.source.kind != "snapshot":
             return None
         if unreadable := next(filter(None, (each.unreadable_key for each in facts)), None):

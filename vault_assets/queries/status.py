@@ -19,9 +19,9 @@ class SourceStatus(BaseModel):
     name: str
     last_delivery: datetime | None = None
     files: list[str] = []
-    """Of the last delivery, as are the two counts."""
-    rows: int = 0
-    rows_rejected: int = 0
+    """Of the last delivery, as are the two counts. Those are None until a run has read the archive again."""
+    rows: int | None = 0
+    rows_rejected: int | None = 0
     waiting: dict[str, str] = {}
     held: dict[str, str] = {}
     rejected: dict[str, int] = {}
@@ -82,7 +82,10 @@ def source_status(intake: Intake, work: PendingWork | str, now: datetime) -> Sou
         status.problems.append(work)
         return status
     summary, ledger, found = work.summary, work.ledger, work.found
-    held, overtaken = Deliveries(source, ledger).holds()
+    held, overtaken = (deliveries := Deliveries(source, ledger)).holds()
+    if not summary.reviewed and (loaded := [each for each in deliveries.loaded.values() if not each.is_history]):
+        status.last_delivery, status.files = loaded[-1].time, [entry.file for entry in loaded[-1].entries]
+        status.rows = status.rows_rejected = None
     decided = ledger.decisions[summary.decisions :] if summary.reviewed and not work.is_reviewed else []
     pending = {ledger.entry(each.entry).file: "decided; the next run applies it" for each in decided}
     status.waiting = found.waiting | pending | dict.fromkeys(found.ready, "new; the next run takes it in")

@@ -13,7 +13,7 @@ from vault_assets.model.errors import VaultError
 from vault_assets.model.sources import fold_header
 from vault_assets.model.spec import NamesSpec
 from vault_assets.model.sql import sql_name
-from vault_assets.suggest.types import Guess, guess_type
+from vault_assets.suggest.types import Guess, guess_type, kept_type
 
 _RESERVED = {*NamesSpec.model_fields, "change", "hashdiff", "is_deleted", "is_current", "snapshot_date"}
 
@@ -87,6 +87,9 @@ class Profile:
                 self.fields.append(known[header])
                 scratch.db.execute(f"alter table {self.table} add {known[header].sql} varchar")
             known[header].files.append(self.files)
+            # pandas stores whole numbers with gaps as doubles, and no key can be one.
+            if (type := kept_type(raw.stored_types.get(raw.headers[index], ""))) and not known[header].is_id:
+                self.known_types[header] = type
             selected.append(f"tidy(f{index}) as {known[header].sql}")
         scratch.db.execute(f"insert into {self.table} by name select {', '.join(selected)} from file")
         self.files += 1
@@ -123,13 +126,11 @@ def profile_relation(scratch: ScratchDb, relation: Relation, taken: Collection[s
     name = identifier(re.sub(r"^(.*\.|(stg|raw|base|int)_+)", "", relation.name), taken)
     profile, types = Profile.begin(scratch, name, f"source_{len(taken)}"), relation.fetch(scratch)
     profile.relation = relation
-    for header, type in types.items():
-        if found := re.match(r"decimal\(\d+,\d+\)|(varchar)", type.lower().replace(" ", "")):
-            profile.known_types[fold_header(header)] = "text" if found[1] else found[0]
+    profile.known_types = {fold_header(name): "text" for name in types if types[name].lower().startswith("varchar")}
     fields = ", ".join(f"{sql_name(header)} as f{index}" for index, header in enumerate(types))
     profile.add(
         scratch,
-        RawFile(list(types), f"select {fields}, null as _fault from fetched"),
+        RawFile(list(types), f"select {fields}, null as _fault from fetched", stored_types=types),
         datetime.now(UTC).replace(tzinfo=None),
     )
     if not profile.finish(scratch):

@@ -28,6 +28,15 @@ class Guess:
     """SQL for the typed value of the text in `{}`."""
 
 
+def kept_type(stored: str) -> str | None:
+    """For a column whose own type allows more than its values so far may show."""
+    if found := re.match(
+        r"(decimal\(\d+,\d+\))$|(timestamp)[^\[]*$|(double|float|real)$", stored.lower().replace(" ", "")
+    ):
+        return found[1] or found[2] or "double"
+    return None
+
+
 def guess_type(scratch: ScratchDb, table: str, column: str, name: str, format: dict[str, str]) -> Guess:
     """Adds to `format` what the files together settle, but one alone might not."""
     scratch.db.execute(

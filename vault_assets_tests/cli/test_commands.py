@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from datetime import date
@@ -109,6 +110,8 @@ def test_plan_says_what_a_run_then_does_and_writes_nothing(vault):
 def test_status_accept_and_withdraw(vault):
     before = vault.tables()
     assert table(said(vault, "status"))["customers"] == ["2026-01-26 00:00:00", "2026-01-26.csv", "6", "0"]
+    shutil.rmtree(vault.project.cache_of("customers"))
+    assert table(said(vault, "status"))["customers"] == ["2026-01-26 00:00:00", "2026-01-26.csv", "", ""]
     vault.drop("customers/2026-01-29.csv", HEADER)
     vault.drop(
         "logins/2026-01-29.csv", "login_id,customer_id,device,logged_in_at\nA,C001,tv,2026-01-28\nB,C001,tv,never\n"

@@ -1,9 +1,11 @@
 """`vault suggest` drafts a model that loads as it is."""
 
+import duckdb
 import pytest
 
 from vault_assets.model.load import load_vault
-from vault_assets.suggest import suggest_model
+from vault_assets.queries.relations import describe_relations
+from vault_assets.suggest import suggest_for_relations, suggest_model
 from vault_assets_tests.harness import Sandbox
 from vault_assets_tests.runs.test_feeds import FILES
 from vault_assets_tests.runs.test_willibald import MODEL as WILLIBALD
@@ -113,3 +115,23 @@ def test_feeds_nested_json_a_missing_header_and_a_renamed_column(tmp_path):
         5,
         5,
     ]
+
+
+TYPED = """select 1 as id, timestamp '2026-01-01' as seen, cast(1.5 as double precision) as weight,
+    cast(2 as decimal(9,4)) as rate"""
+TYPES = ["integer", "timestamp", "double", "decimal(9,4)"]
+
+
+def test_a_parquet_file_keeps_types_that_are_wider_than_its_values(tmp_path):
+    duckdb.sql(TYPED).to_parquet(str((vault := Sandbox(tmp_path)).drop("a/2026-01-01.parquet", b"")))
+    assert [column.type for column in suggested(vault).sources["a"].columns] == TYPES
+
+
+@pytest.mark.conformance
+def test_a_relation_keeps_types_that_are_wider_than_its_values(tmp_path):
+    vault = Sandbox(tmp_path, "sources: {}")
+    vault.write("models/a.sql", TYPED)
+    vault.run("a")
+    with vault.active():
+        vault.model(suggest_for_relations(describe_relations(vault.project, ["a"]), lambda _: None))
+    assert [column.type for column in load_vault(vault.project.model_file).sources["a"].columns] == TYPES

@@ -1,6 +1,7 @@
 """Parquet. Its values become text too, so that one set of rules says what fits a type."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,8 @@ def read_parquet(path: Path, request: Request) -> RawFile:
     headers = [header for header, _, _ in columns]
     exact = frozenset(index for index, (_, _, type) in enumerate(columns) if type.startswith(_FRACTIONS))
     rows = f"select {fields}, null as _fault from {scan} where not ({is_empty})"
-    numbered = RawFile(headers, f"select *, row_number() over () as _line from ({rows})", exact=exact)
-    return RawFile(headers, rows, lambda: numbered, exact=exact)
+    raw = RawFile(headers, rows, exact=exact, stored_types={header: type for header, _, type in columns})
+    return replace(raw, numbered=lambda: replace(raw, sql=f"select *, row_number() over () as _line from ({rows})"))
 
 
 def _with_members(header: str, sql: str, type: Any) -> Iterator[tuple[str, str, str]]:

@@ -84,6 +84,8 @@ class RawFile:
     """Whether 1.234 may be taken for a fraction, as it may in a file that separates by commas."""
     exact: frozenset[int] = frozenset()
     """The columns that the file stores as numbers."""
+    stored_types: Mapping[str, str] = field(default_factory=dict)
+    """By header, in a format that has types."""
     sparse: frozenset[int] = frozenset()
     """The columns that a row may leave out. For each, `sql` has a flag: has0, has1, ..."""
     has_lost_values: bool = False
