@@ -14,7 +14,6 @@ from pathlib import Path
 import duckdb
 
 from vault_assets.archive.packing import segments_of
-from vault_assets.intake.common_lines import drop_common_lines
 from vault_assets.intake.readers.raw import is_fault_of_file
 from vault_assets.intake.scratch import MAX_LINE_BYTES, ScratchDb, exactly
 from vault_assets.intake.typing.totals import LABEL
@@ -42,6 +41,8 @@ def changed_lines(
     scratch: ScratchDb, earlier: Iterator[bytes], later: Iterator[bytes], name: str, earlier_rows: int
 ) -> ChangedLines | None:
     """The earlier file was found to have `earlier_rows` rows, each on a line and with a key of its own."""
+    from vault_assets.intake.common_lines import drop_common_lines  # no other command waits for NumPy's import
+
     old, new = _Text(earlier, name), _Text(later, name)
     if (header := old.header) is None or header != new.header:
         return None
