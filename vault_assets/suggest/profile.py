@@ -87,8 +87,8 @@ class Profile:
                 self.fields.append(known[header])
                 scratch.db.execute(f"alter table {self.table} add {known[header].sql} varchar")
             known[header].files.append(self.files)
-            # pandas stores whole numbers with gaps as doubles, and no key can be one.
-            if (type := kept_type(raw.stored_types.get(raw.headers[index], ""))) and not known[header].is_id:
+            type = kept_type(raw.stored_types.get(raw.headers[index], ""))
+            if type and not (known[header].is_id and _is_whole(scratch, f"f{index}")):
                 self.known_types[header] = type
             selected.append(f"tidy(f{index}) as {known[header].sql}")
         scratch.db.execute(f"insert into {self.table} by name select {', '.join(selected)} from file")
@@ -109,6 +109,11 @@ class Profile:
                     "integer", "CHECK: Debezium writes a date or timestamp as a number; give it that type"
                 )
         return True
+
+
+def _is_whole(scratch: ScratchDb, column: str) -> bool:
+    """Ids are often stored as doubles or wide decimals, and serve as keys only once they are integers."""
+    return not scratch.rows(rf"from file where not regexp_full_match({column}, '-?\d+') limit 1")
 
 
 def identifier(label: str, taken: Collection[str]) -> str:

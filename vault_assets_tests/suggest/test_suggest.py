@@ -118,8 +118,8 @@ def test_feeds_nested_json_a_missing_header_and_a_renamed_column(tmp_path):
 
 
 TYPED = """select 1 as id, timestamp '2026-01-01' as seen, cast(1.5 as double precision) as weight,
-    cast(2 as decimal(9,4)) as rate"""
-TYPES = ["integer", "timestamp", "double", "decimal(9,4)"]
+    cast(2 as decimal(9,4)) as rate, cast(3 as decimal(9,1)) as paid, cast(7 as decimal(20,0)) as shop_id"""
+TYPES = ["integer", "timestamp", "double", "decimal(9,4)", "decimal(9,1)", "integer"]
 
 
 def test_a_parquet_file_keeps_types_that_are_wider_than_its_values(tmp_path):
