@@ -11,7 +11,7 @@ from vault_assets.codegen.arguments import LOADER_VERSION
 from vault_assets.intake.parts import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
-READING = {2: "2eaea851a67b"}
+READING = {2: "914bf4e62795"}
 LOADING = {2: "0a3415d46e49"}
 _NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
 

@@ -6,6 +6,7 @@ as a reject, a repeated key or a number with two readings, leaves the file to be
 
 import re
 from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -93,7 +94,9 @@ class _Text:
     """A file that is read once, in segments."""
 
     def __init__(self, segments: Iterator[bytes], name: str) -> None:
-        self.segments, self.start, self.end = segments, next(segments, b"").removeprefix(BOM_UTF8), b""
+        self.segments, self.start = segments, next(segments, b"").removeprefix(BOM_UTF8)
+        self.last: deque[bytes] = deque(maxlen=2)
+        """A segment is longer than any line, so these hold the last one."""
         self.header: str | None = ""
         """Empty for JSON Lines. None for one typed as `a, b`, where the first rows decide what a space means."""
         if "json" not in name.lower().rpartition(".")[2]:
@@ -103,10 +106,10 @@ class _Text:
 
     def body(self) -> Iterator[bytes]:
         for segment in filter(None, chain([self.start], self.segments)):
-            self.end = (self.end + segment[-MAX_LINE_BYTES:])[-MAX_LINE_BYTES:]
+            self.last.append(segment)
             yield segment
 
     def ends_plainly(self) -> bool:
         """With a line end, and not with what may be a row of totals."""
-        *_, last, rest = ["", *self.end.decode(errors="replace").rsplit("\n", 2)]
+        *_, last, rest = ["", *b"".join(self.last)[-MAX_LINE_BYTES:].decode(errors="replace").rsplit("\n", 2)]
         return not rest and not re.search(rf"\b({LABEL.pattern})\b", last, re.IGNORECASE)

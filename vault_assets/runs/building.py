@@ -109,15 +109,13 @@ class Building:
         read = defaultdict[str, set[str]](set)
         for check in graph.of_kind("check"):
             read[check.scoped_by or ""] |= {graph.nodes[id].definition for id in (check.id, *check.parents)}
-        before, progress.checked_under = (
-            progress.checked_under,
-            {name: fingerprint(sorted(read[name])) for name in read},
-        )
+        under = {name: fingerprint(sorted(definitions)) for name, definitions in read.items()}
         progress.checked = {
             name: position
             for name, position in progress.checked.items()
-            if before.get(name) == progress.checked_under.get(name)
+            if progress.checked_under.get(name) == under.get(name)
         }
+        progress.checked_under = under
         intact = [table.name for id, table in graph.tables.items() if self.before.get(id)]
         return {
             "intact": intact,

@@ -1,4 +1,4 @@
-"""What python-calamine does not tell of an .xlsx file: formulas without a value, and padding with zeros."""
+"""What python-calamine does not tell of an .xlsx file: formulas and errors without a value, and padding with zeros."""
 
 import re
 from functools import reduce
@@ -12,7 +12,7 @@ MAX_CELLS = 50_000_000
 _CELL = re.compile(rb'<(?:\w+:)?c (?=[^>]*?\br="([A-Z]+)(\d+)")([^>]*?)(?:/>|>(.*?)</(?:\w+:)?c>)', re.DOTALL)
 _COLUMN = re.compile(rb'c r="([A-Z]+)\d+"[^>/]*>')
 _VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)")
-_FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
+_MAY_LACK_VALUE = re.compile(rb't="e"|<(?:\w+:)?f[ >/]')
 
 
 class Package:
@@ -44,14 +44,14 @@ class Package:
                 for each in rows:
                     each += [""] * (max(column + 1, len(rows[0])) - len(each))
             value, style = _VALUE.search(content), re.search(rb'\bs="(\d+)"', attributes)
-            if _FORMULA.search(content) and not value and b't="str"' not in attributes:
+            if _MAY_LACK_VALUE.search(attributes + content) and not value and b't="str"' not in attributes:
                 rows[row][column] = LOST_VALUE
             elif style and style[1] in self.padding and isinstance(cell := rows[row][column], float) and cell % 1 == 0:
                 padded[row, column] = f"{int(cell):0{self.padding[style[1]]}}" if abs(cell) < 1e15 else LOST_VALUE
         return padded
 
     def _has_such_cells(self, xml: bytes) -> bool:
-        return bool(self.padding or _FORMULA.search(xml))
+        return bool(self.padding or _MAY_LACK_VALUE.search(xml))
 
 
 def _column_number(letters: bytes) -> int:
