@@ -21,10 +21,10 @@ import pytest
 from vault_assets import build_definitions
 from vault_assets.codegen.scaffold import scaffold
 from vault_assets.engines import ask_dbt_for_target, engine_for
-from vault_assets.intake.decisions import Decisions
-from vault_assets.intake.erasure.command import Eraser
+from vault_assets.erasure.command import Eraser
 from vault_assets.model.load import load_vault
 from vault_assets.model.tables import Catalogue
+from vault_assets.runs.decisions import Decisions
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent

@@ -3,9 +3,10 @@
 Every state is found by replaying all history up to an instant. Rows are dicts; a role is a tuple of column names.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import pairwise
+from unicodedata import normalize
 
 from vault_assets_tests.harness import BEGINNING, END, GHOST, md5
 
@@ -13,6 +14,8 @@ REJECTED = object()
 """Stands for a value that does not fit its type."""
 KEPT = "same"
 """Stands for the key's previous value."""
+ONLY_A_TRACE = "erased"
+"""The `op` of an erased person's row that still ends its previous key, or shows that a report holds its day."""
 
 
 def hashed(values):
@@ -41,30 +44,59 @@ class Source:
     key: tuple
     compared: tuple
     time: str | None = None
+    sequence: str | None = None
+    position: str | None = None
+    within: str | None = None
+    occurrence: str | None = None
     deliveries: dict[datetime, list] = field(default_factory=dict)
 
     def key_of(self, row):
         return tuple(row[column] for column in self.key)
 
+    def typed(self, rows):
+        """One file's rows, with their keys composed and their repeats numbered."""
+        rows = [row | {name: normalize("NFC", row[name]) for name in ("id", "old") if row.get(name)} for row in rows]
+        if self.occurrence:
+            keys = [self.key_of(row | {self.occurrence: 0}) for row in rows]
+            rows = [row | {self.occurrence: keys[: n + 1].count(keys[n])} for n, row in enumerate(rows)]
+        return rows
+
     def observations(self):
-        """(ldts, row, is_deletion) in the order in which they apply."""
+        """(time, row, is_deletion) in the order in which they apply."""
         seen, known = [], {}
         for delivered, rows in sorted(self.deliveries.items()):
-            good = [row for row in rows if REJECTED not in row.values()]
+            good = [row for row in self.typed(rows) if REJECTED not in row.values()]
             for row in (row for row in good if row.get("region") != "test"):
-                ldts = row[self.time] if self.time else delivered
-                seen.append((ldts, row, row.get("op") == "D"))
+                time = row[self.time] if self.time else delivered
                 if row.get("old") not in (None, row[self.key[0]]):
-                    seen.append((ldts, row | {self.key[0]: row["old"]}, True))
+                    seen.append((time, row | {self.key[0]: row["old"]}, True))
+                if row.get("op") != ONLY_A_TRACE:
+                    seen.append((time, row, row.get("op") == "D"))
             if self.kind == "snapshot":
-                present = {self.key_of(row): row for row in rows}
-                seen += [(delivered, row, True) for key, row in known.items() if key not in present]
+                present = {self.key_of(row): row for row in self.typed(rows) if row.get("op") != ONLY_A_TRACE}
+                covered = {row[self.within] for row in good} if self.within else None
+                gone = (row for key, row in known.items() if key not in present)
+                seen += [(delivered, row, True) for row in gone if covered is None or row[self.within] in covered]
                 known |= present
-        return sorted(seen, key=lambda observation: (observation[0], observation[1].get("position") or 0))
+        return sorted(
+            seen, key=lambda each: (each[1].get(self.position) or 0, each[0], each[1].get(self.sequence) or 0)
+        )
+
+    def applied(self):
+        """The same, where a changed key has the values that it kept, and no time is before its key's row before."""
+        given, latest = {}, {}
+        for time, row, is_deletion in self.observations():
+            key = self.key_of(row)
+            if not is_deletion:
+                previous = given.get((row["old"],), {}) if row.get("old") not in (None, key[0]) else {}
+                row = row | {name: value for name, value in previous.items() if row[name] == KEPT}
+                given[key] = given.get(key, {}) | {name: row[name] for name in self.compared if row[name] != KEPT}
+            latest[key] = max(time, latest.get(key, time))
+            yield latest[key], row, is_deletion
 
     def changes(self):
         state, changes = {}, []
-        for ldts, row, is_deletion in self.observations():
+        for ldts, row, is_deletion in self.applied():
             key = self.key_of(row)
             values = {column: row[column] for column in self.key + self.compared}
             values |= {column: state.get(key, {}).get(column) for column, value in values.items() if value == KEPT}
@@ -79,6 +111,28 @@ class Source:
     def live(self, changes, instant=datetime.max):
         last = {self.key_of(change): change for change in changes if change["ldts"] <= instant}
         return [change for change in last.values() if change["change"] != "delete"]
+
+
+def erased(source, person, roles=("id",), keep=()):
+    """The source without the person. `roles` are the columns that name members of the person's hub."""
+
+    def left_of(row):
+        naming = [name for name in roles if row[name] == person]
+        row = row | {"old": None} if row.get("old") == person else row
+        is_rejected = REJECTED in row.values()
+        if not naming:
+            return [row]
+        if set(naming) & set(source.key) or row.get("region") == "test":
+            return [] if is_rejected else [row | {"op": ONLY_A_TRACE}]
+        if set(roles) & set(source.key):
+            return [row | dict.fromkeys(naming)]
+        blanked = [name for name in source.compared if name in naming or name not in (*roles, *keep)]
+        return [row | dict.fromkeys(blanked) | ({"rejected": REJECTED} if is_rejected else {})]
+
+    deliveries = {
+        time: [left for row in source.typed(rows) for left in left_of(row)] for time, rows in source.deliveries.items()
+    }
+    return replace(source, deliveries=deliveries)
 
 
 def first_seen(feeds):

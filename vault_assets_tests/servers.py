@@ -59,6 +59,27 @@ def postgres(settings=""):
             call("pg_ctl", "stop", "-m", "immediate")
 
 
+@contextmanager
+def pgbouncer(url):
+    """The URL of a pooler in transaction mode, whose clients all share one session of that server."""
+    program, parts, [port] = shutil.which("pgbouncer", path="/usr/sbin:/usr/bin"), urlsplit(url), free_ports(1)
+    need(program, "PgBouncer")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        (settings := Path(folder) / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={parts.port} user=crm password={PASSWORD}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        user = "postgres" if os.geteuid() == 0 else None
+        with subprocess.Popen([program, settings], user=user, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert any("process up" in line for line in process.stderr)
+                yield url.replace(f":{parts.port}/", f":{port}/")
+            finally:
+                process.kill()
+
+
 def as_variables(url):
     parts = urlsplit(url)
     return {
@@ -126,6 +147,30 @@ def mariadb():
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             try:
                 assert any("ready for connections" in line for line in process.stderr)
+                yield f"mysql://crm:{PASSWORD}@127.0.0.1:{port}/crm"
+            finally:
+                process.kill()
+
+
+@contextmanager
+def mysql():
+    """The URL of a new MySQL server that writes a binary log. MYSQL_PROGRAMS names the folder with `mysqld`."""
+    server = shutil.which("mysqld", path=os.environ.get("MYSQL_PROGRAMS", ""))
+    need(server, "MySQL's server, in MYSQL_PROGRAMS")
+    [port] = free_ports(1)
+    with tempfile.TemporaryDirectory() as folder:
+        common = [server, "--no-defaults", f"--datadir={folder}/data", *(["--user=root"] if os.geteuid() == 0 else [])]
+        subprocess.run([*common, "--initialize-insecure"], check=True, capture_output=True)
+        (Path(folder) / "init.sql").write_text(
+            f"create database crm;\ncreate user crm@'127.0.0.1' identified by '{PASSWORD}';\n"
+            "grant all on *.* to crm@'127.0.0.1';\n"
+        )
+        options = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--skip-name-resolve"]
+        options += ["--mysqlx=0", "--default-time-zone=+00:00", "--sync-binlog=0", f"--log-error={folder}/log.err"]
+        log = Path(folder) / "log.err"
+        with subprocess.Popen([*common, *options, f"--init-file={folder}/init.sql"]) as process:
+            try:
+                wait_until(lambda: log.exists() and "ready for connections" in log.read_text(), 120, "MySQL")
                 yield f"mysql://crm:{PASSWORD}@127.0.0.1:{port}/crm"
             finally:
                 process.kill()

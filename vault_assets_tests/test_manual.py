@@ -104,7 +104,7 @@ def test_the_tutorial(tmp_path):
 
 def test_the_alert_hears_of_a_held_file(tmp_path, capsys):
     vault, names = Sandbox(tmp_path, many_sources(1)), {}
-    vault.drop("s0/2026-01-01.csv", "")
+    vault.drop("s0/2026-01-01.csv", "id\n1\n")
     with chdir(tmp_path):
         exec(blocks("automation.md", "python")[0], names)
     instance, job = dg.DagsterInstance.ephemeral(), names["defs"].resolve_job_def("load_vault")
@@ -114,4 +114,4 @@ def test_the_alert_hears_of_a_held_file(tmp_path, capsys):
     capsys.readouterr()
     context = dg.build_run_status_sensor_context("alert", result.get_run_failure_event(), instance, result.dagster_run)
     names["alert"](context.for_run_failure())
-    assert "s0/2026-01-01.csv is held: the file is empty" in capsys.readouterr().out
+    assert "s0/2026-01-01.csv is held: the header lacks 'v'" in capsys.readouterr().out

@@ -8,7 +8,7 @@ import hashlib
 import re
 
 from vault_assets.codegen.arguments import LOADER_VERSION
-from vault_assets.intake.parts import READING_VERSION
+from vault_assets.intake.typing.files import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
 READING = {2: "914bf4e62795"}
@@ -24,10 +24,10 @@ def digest(folder, *patterns):
 
 
 def test_the_reading_rules_have_their_version():
-    rules = ("readers/*.*", "typing/*.*", "typed_file.py", "history.py", "*_lines.py")
+    rules = ("readers/*.*", "typing/*.*", "export/*.*", "history.py", "../model/feeds.py", "../model/zones.py")
     assert digest("vault_assets/intake", *rules) == READING[READING_VERSION]
 
 
 def test_the_loading_rules_have_their_version():
-    rules = ("tables/*", "engines/*", "hashing.sql", "fragments.sql")
+    rules = ("tables/*", "loading/*", "engines/*", "hashing.sql", "fragments.sql")
     assert digest("dbt_project/macros/vault", *rules) == LOADING[LOADER_VERSION]

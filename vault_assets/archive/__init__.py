@@ -1,1 +1,1 @@
-"""What arrived and what was decided: the stored bytes and the ledger. This part reads no rows."""
+"""What arrived and what was decided: the stored bytes, the ledger, and its deliveries. This part reads no rows."""

@@ -15,12 +15,41 @@ from vault_assets.model.project import Project
 _FILE = "erasures.json"
 
 
+class Part(Record):
+    """Where a source's rows have one part of a key."""
+
+    type: str = "text"
+    column: str | None = None
+    headers: list[str] = []
+    sql: str | None = None
+    constant: str | None = None
+
+
+class Carrier(Record):
+    """A role in which a source carries the erased keys. Its parts are in the order in which the keys were hashed."""
+
+    source: str
+    role: str
+    parts: list[Part]
+    is_retyped: bool = False
+    """Whether a part has had another type since the erasure."""
+
+
 class Erasure(Record):
     at: datetime
     hub: str
+    """The hub's name at the time, which is hashed with each key."""
     ignore_case: bool
     hashes: list[str]
     """Of each key, with the salt."""
+    other_forms: dict[str, list[str]] = {}
+    """The hashes of the keys as another model would write them: without case, without type, or without both."""
+    hub_now: str | None = None
+    key: list[str] = []
+    carriers: list[Carrier] = []
+    """These three say where vault.yml last had the keys, so that the erasure can follow a change to it."""
+    has_no_hub: bool = False
+    """Whether a person has confirmed that vault.yml no longer has the hub."""
 
 
 class Erasures(Record):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Record(BaseModel):
@@ -59,6 +59,8 @@ class Entry(Record):
     """Held entries that this one puts right."""
     copy_of: int | None = None
     """An entry with the same content, if this undated file may be a mere copy of it."""
+    continues: int | None = None
+    """The entry with which this undated file's bytes begin, if that was written a short while before."""
     is_history: bool = False
     """Whether it is the read of the source's `history`."""
     whole_of: str | None = None
@@ -88,6 +90,8 @@ class Decision(Record):
     at: datetime
     time: datetime | None = None
     """The delivery's time, as `date` gives it."""
+    reason: str | None = None
+    """Why, in the person's words."""
 
 
 class Verdict(Record):
@@ -97,6 +101,23 @@ class Verdict(Record):
     cause: str | None = None
     is_suspect: bool = False
     """Whether it was held for what its rows show."""
+    replaces: list[int] = []
+    """The entries that turned out to be only the beginning of this one."""
+
+
+class Conclusion(Record):
+    """What one file left open, and other files or a person have settled.
+
+    day_order   `value` says whether the entry's dates are read day first or month first
+    clock       in the paths of the series `value`, the number after the date is a time of day
+    restart     the source's log started again with the entry's rows, at the time `value`
+    same_log    the entry's positions are right, though they look like a restart
+    """
+
+    kind: Literal["day_order", "clock", "restart", "same_log"]
+    entry: int
+    value: str
+    at: datetime
 
 
 class Reading(Record):
@@ -133,10 +154,9 @@ class Ledger(Record):
     moves: list[Move] = []
     decisions: list[Decision] = []
     verdicts: list[Verdict] = []
+    conclusions: list[Conclusion] = []
     readings: list[Reading] = []
     stripped: list[Stripped] = []
-    erased_keys: list[str] = []
-    """Salted hashes of the erased rows' source keys, by which their later deletions and updates are known."""
     markers: dict[str, float] = {}
     """The modification time of each marker file, when it was last seen."""
 
@@ -153,13 +173,25 @@ class Ledger(Record):
         self.entries.append(Entry(number=len(self.entries) + 1, received_at=datetime.now(UTC), **fields))
         return self.entries[-1]
 
-    def decide(self, action: Any, entries: Iterable[int], time: datetime | None = None) -> None:
+    def decide(self, action: Any, entries: Iterable[int], **fields: Any) -> None:
         now = datetime.now(UTC)
-        self.decisions += [Decision(action=action, entry=entry, at=now, time=time) for entry in entries]
+        self.decisions += [Decision(action=action, entry=entry, at=now, **fields) for entry in entries]
 
-    def judge(self, status: Any, entries: Iterable[int], cause: str | None = None, is_suspect: bool = False) -> None:
-        now = datetime.now(UTC)
-        self.verdicts.append(Verdict(status=status, entries=list(entries), at=now, cause=cause, is_suspect=is_suspect))
+    def judge(self, status: Any, entries: Iterable[int], **fields: Any) -> Verdict:
+        self.verdicts.append(Verdict(status=status, entries=list(entries), at=datetime.now(UTC), **fields))
+        return self.verdicts[-1]
+
+    def conclude(self, kind: Any, entry: Entry, value: str, at: datetime | None = None) -> None:
+        self.conclusions.append(Conclusion(kind=kind, entry=entry.number, value=value, at=at or datetime.now(UTC)))
+
+    def concluded(self, kind: str) -> dict[int, str]:
+        """The last conclusion of that kind for each entry."""
+        return {each.entry: each.value for each in self.conclusions if each.kind == kind}
+
+    def restarts(self) -> list[datetime]:
+        """When the source's log started again, in UTC without an offset. Withdrawing a file takes its restart back."""
+        withdrawn, restarts = self.withdrawn(), (each for each in self.conclusions if each.kind == "restart")
+        return sorted({datetime.fromisoformat(each.value) for each in restarts if each.entry not in withdrawn})
 
     def withdrawn(self) -> set[int]:
         last = {each.entry: each.action for each in self.decisions if each.action in ("withdraw", "restore")}
@@ -182,10 +214,11 @@ class Ledger(Record):
             "entries": [each for each in self.entries if each.received_at <= time],
             "decisions": [each for each in self.decisions if each.at <= time],
             "verdicts": [each for each in self.verdicts if each.at <= time],
+            "conclusions": [each for each in self.conclusions if each.at <= time],
         }
         return self.model_copy(update=known)
 
     def version(self) -> list[object]:
         """Changes with everything that the review depends on."""
-        lists = (self.entries, self.decisions, self.verdicts, self.readings, self.stripped)
+        lists = (self.entries, self.decisions, self.verdicts, self.conclusions, self.readings, self.stripped)
         return [self.format, *((len(records), records and records[-1].model_dump()) for records in lists)]

@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from mmap import mmap
 from typing import IO
 
@@ -105,10 +105,15 @@ def _within(at: int, start: int, stop: int) -> slice:
     return slice(max(start - at, 0), max(stop - at, 0))
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed so large a block, it keeps smaller ones for reuse. That spares a page fault per 4 KB."""
+    bytes(31 << 20)
+
+
 def _on_all_cores(jobs: Iterable[Callable[[], bytes]]) -> Iterator[bytes]:
     """In order, and with few at a time."""
-    # Once glibc has freed so large a block, it keeps smaller ones for reuse. That spares a page fault for every 4 KB.
-    bytes(31 << 20)
+    _keep_freed_memory()
     running: deque[Future[bytes]] = deque()
     with ThreadPoolExecutor(_WORKERS) as pool:
         for job in jobs:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -127,9 +128,13 @@ class Folder:
         except FileNotFoundError:
             return None
 
-    def checksum(self, name: str) -> str:
+    def checksum(self, name: str, size: int = sys.maxsize) -> str:
+        """Of the file's first `size` bytes."""
+        digest = hashlib.sha256()
         with self.open(name) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            while chunk := file.read(min(size - file.tell(), CHUNK_BYTES)):
+                digest.update(chunk)
+        return digest.hexdigest()
 
     def write(self, name: str, text: str) -> None:
         if self.is_local:

@@ -11,9 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from vault_assets.archive.cache import SourceCache
 from vault_assets.archive.checksums import Checksums
 from vault_assets.archive.ledger import FORMAT, Copy, Ledger
-from vault_assets.archive.migration import from_format_1
+from vault_assets.archive.migration import in_todays_shape
 from vault_assets.archive.packing import pack, pack_difference, segments_of, unpack
 from vault_assets.archive.storage import Folder
 from vault_assets.archive.writer import Writer
@@ -26,6 +27,14 @@ _LEAST_BYTES_FOR_A_DIFFERENCE = 1 << 16
 _MOST_OF_A_DIFFERENCE = 0.25
 """Of its base's stored size. Differences grow from day to day, so beyond this the file becomes the next base."""
 _COMPRESSED_ALREADY = (".gz", ".zst", ".parquet", ".pq", ".xlsx", ".xlsm", ".ods")
+
+
+Strip = Callable[[Path, str], Path | None]
+"""After an erasure: takes an arriving file and its name, and gives what may be kept of it, or None for all of it."""
+
+
+class ArchiveChecksums(Checksums):
+    """Of the stored copies."""
 
 
 class ArchiveError(VaultError):
@@ -59,8 +68,7 @@ class Archive:
         self.project, self.source, self.renamed_from = project, source, renamed_from
         self.root, self.writer = Folder(project.archive_url), Writer(project)
         self.written: set[str] = set()
-        self.strip: Callable[[Path, str], Path | None] | None = None
-        """After an erasure: gives what may be kept of an arriving file, unless that is all of it."""
+        self.cache = SourceCache(project, source)
 
     @cached_property
     def folder(self) -> Folder:
@@ -109,7 +117,7 @@ class Archive:
                 )
             if document.pop("checksum") != fingerprint(document):
                 raise self.damaged(f"{_LEDGER} does not match its checksum")
-            return Ledger.model_validate(from_format_1(document) if document["format"] == 1 else document)
+            return Ledger.model_validate(in_todays_shape(document))
         except (ValueError, KeyError, TypeError):
             raise self.damaged(f"{_LEDGER} cannot be read") from None
 
@@ -119,14 +127,14 @@ class Archive:
         document = {"format": FORMAT} | ledger.model_dump(mode="json", exclude_defaults=True)
         self.folder.write(_LEDGER, json.dumps(document | {"checksum": fingerprint(document)}))
         if self.written:  # these were hashed on their way in, and need no second reading
-            checksums, present = self._checksums(), self.files.files()
+            checksums, present = self.cache.read(ArchiveChecksums), self.files.files()
             for name in self.written & present.keys():
                 checksums.note(name, present[name], [name])
-            checksums.save(present)
+            checksums.save(self.cache, present)
             self.written.clear()
 
     def keep(
-        self, content: IO[bytes], name: str, scratch: Path, like: Copy | None = None, *, is_searched: bool = False
+        self, content: IO[bytes], name: str, scratch: Path, like: Copy | None = None, strip: Strip | None = None
     ) -> tuple[Copy, str]:
         """Store a file's bytes, and give their checksum too. They count once a committed ledger names them.
 
@@ -135,7 +143,7 @@ class Archive:
         if not self.exists():
             self.commit(Ledger())
         arrived, draft = scratch / "arrived", scratch / "copy"
-        strip, is_compressed = None if is_searched else self.strip, name.lower().endswith(_COMPRESSED_ALREADY)
+        is_compressed = name.lower().endswith(_COMPRESSED_ALREADY)
         if strip or is_compressed:
             with arrived.open("wb") as file:
                 file.writelines(delivered := _Hashed(content))
@@ -184,6 +192,12 @@ class Archive:
             with mmap(file.fileno(), 0, access=ACCESS_READ) as packed, closing(self._base(copy.base, scratch)) as base:
                 yield from unpack(packed, base, copy.starts)
 
+    def content_checksum(self, copy: Copy, scratch: Path) -> str:
+        digest = hashlib.sha256()
+        for segment in self.segments(copy, scratch):
+            digest.update(segment)
+        return digest.hexdigest()
+
     def _base(self, name: str | None, scratch: Path) -> Generator[bytes]:
         yield from self.segments(Copy(sha256=name, is_compressed=True), scratch) if name else ()
 
@@ -201,13 +215,11 @@ class Archive:
                 f"{self.folder.url} lacks. Restore the archive from your backup. To start afresh from the landing "
                 "files instead, delete the warehouse."
             )
-        checksums, present = self._checksums(), self.files.files()
+        checksums, present = self.cache.read(ArchiveChecksums), self.files.files()
         for name, file in {name: entry.file for entry in entries for name in entry.stored.objects}.items():
             if name not in present:
                 raise self.damaged(f"files/{name}, the copy of {file!r}, is missing")
-            if checksums.of(name, present[name]) != [name]:
+            stat = present[name]
+            if (checksums.of(name, stat) or checksums.note(name, stat, [self.files.checksum(name)])) != [name]:
                 raise self.damaged(f"files/{name}, the copy of {file!r}, has changed")
-        checksums.save(present)
-
-    def _checksums(self) -> Checksums:
-        return Checksums(self.project.cache_of(self.source) / "archive.json", lambda name: [self.files.checksum(name)])
+        checksums.save(self.cache, present)

@@ -12,8 +12,8 @@ from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
 
 if TYPE_CHECKING:
-    from vault_assets.intake.decisions import Decisions
     from vault_assets.model.entities import Vault
+    from vault_assets.runs.decisions import Decisions
 
 app = typer.Typer(
     help="Make, inspect and steer a Data Vault. Commands work on ./dbt_project, or on the folder in DBT_PROJECT_DIR.",
@@ -25,6 +25,7 @@ app = typer.Typer(
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A delivered file, such as customers/2026-01-05.csv.")]
 Hub = Annotated[str, typer.Argument(metavar="HUB", help="The hub's name in vault.yml.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why. The ledger and `deliveries` keep it.")]
 Entry = Annotated[int | None, typer.Option(help="An earlier content of the file, by its `entry` in `deliveries`.")]
 
 
@@ -84,9 +85,9 @@ def suggest(
 @app.command()
 def plan() -> None:
     """Validate vault.yml, and show what the next run would do and why. Writes nothing."""
-    from vault_assets.runs.parsing import peek
-    from vault_assets.runs.plan import make_plan
-    from vault_assets.runs.steps import Steps
+    from vault_assets.plan.plan import make_plan
+    from vault_assets.plan.steps import Steps
+    from vault_assets.project.parsing import peek
 
     output.show_plan(Steps(make_plan(peek(*_open()), datetime.now(UTC))))
 
@@ -94,8 +95,8 @@ def plan() -> None:
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show each source's last delivery, and what is waiting, held or rejected. Exits with 1 if a person is needed."""
+    from vault_assets.project.parsing import peek
     from vault_assets.queries.status import find_status
-    from vault_assets.runs.parsing import peek
 
     found = find_status(peek(*_open()))
     typer.echo(found.model_dump_json(indent=2)) if as_json else output.show_status(found)
@@ -112,15 +113,19 @@ def accept(
         datetime | None,
         typer.Option(parser=_time, metavar="TIME", help="Give the file this time, in the source's zone."),
     ] = None,
+    reason: Reason = None,
+    same_log: Annotated[
+        bool, typer.Option("--same-log", help="The file's positions are right, and its log has not started again.")
+    ] = False,
 ) -> None:
     """Release a held delivery, acknowledge a file's rejected rows, undo a withdrawal, or confirm a changed source."""
-    output.say(_decisions().accept(file, entry, at))
+    output.say(_decisions().accept(file, entry, at, reason, same_log=same_log))
 
 
 @app.command()
-def withdraw(file: File, entry: Entry = None) -> None:
+def withdraw(file: File, entry: Entry = None, reason: Reason = None) -> None:
     """Take a delivered file back. The next run leaves the vault as if it had never come."""
-    output.say(_decisions().withdraw(file, entry))
+    output.say(_decisions().withdraw(file, entry, reason))
 
 
 @app.command()
@@ -135,13 +140,13 @@ def history(
     key: Annotated[list[str], typer.Argument(metavar="KEY...", help="The business key: one value for each part.")],
 ) -> None:
     """Print one key's timeline: what changed from what to what, when, and from which file."""
-    from vault_assets.intake.erasure.keys import typed_key
+    from vault_assets.model.keys import given_key
     from vault_assets.queries.corrections import replaced_values
     from vault_assets.queries.reader import Reader
     from vault_assets.queries.timeline import Timeline
 
     project, vault = _open()
-    key = typed_key(found := vault.hub_named(hub), key)
+    key = given_key(found := vault.hub_named(hub), key)
     events = list(replaced_values(project, vault, found, key))
     with (reader := Reader(project)).connect(output.note) as connection:
         events += Timeline(vault, reader, connection, found, key).events()
@@ -161,8 +166,8 @@ def erase(
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Erase for good. Without it, the rows are only counted.")] = False,
 ) -> None:
-    """Remove every row that carries a key from the archive. The next run removes it from all that is derived."""
-    from vault_assets.intake.erasure.command import Eraser, read_keys
+    """Remove a person from the archive. The next run removes them from all that is derived."""
+    from vault_assets.erasure.command import Eraser, read_keys
 
     project, vault = _open()
     if not (keys := [*([key] if key else []), *(read_keys(from_file) if from_file else [])]):
@@ -217,6 +222,6 @@ def _open() -> tuple[Project, "Vault"]:
 
 
 def _decisions() -> "Decisions":
-    from vault_assets.intake.decisions import Decisions
+    from vault_assets.runs.decisions import Decisions
 
     return Decisions(*_open(), output.note)

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from vault_assets.model.errors import some
 from vault_assets.model.project import Project
 
 if TYPE_CHECKING:
-    from vault_assets.intake.erasure.command import Report
+    from vault_assets.erasure.command import Report
+    from vault_assets.plan.steps import Steps
     from vault_assets.queries.events import Event
     from vault_assets.queries.status import Status
-    from vault_assets.runs.steps import Steps
 
 _SECONDS_BETWEEN_LINES = 2
 
@@ -132,18 +133,52 @@ def show_events(events: Sequence["Event"]) -> None:
     table(["When (UTC)", "Table", "What", "File"], [(f"{e.at:%F %T}", e.table, e.what, e.files) for e in in_order])
 
 
-_ERASED_BEFORE = "These keys were given before. `vault status` says whether their erasure is finished."
-
-
 def show_erasure(report: "Report", *, is_done: bool) -> None:
-    for source, (rows, files) in report.rows.items():
-        say(f"{source}: {rows:,} row(s) erased" if is_done else f"{source}: {rows:,} row(s) in {files:,} file(s)")
+    tallies = report.tallies
+    if counted := {source: tally for source, tally in tallies.items() if tally.rows}:
+        table(
+            [
+                "Source",
+                "Files",
+                "Rows that go",
+                "Rows that are blanked",
+                "Others' rows that lose a value",
+                "Updates that kept one",
+            ],
+            [
+                (
+                    source,
+                    each.files,
+                    each.rows["goes"],
+                    each.rows["is blanked"],
+                    each.rows["loses a value"],
+                    each.followers,
+                )
+                for source, each in counted.items()
+            ],
+        )
+    if linked := {key for tally in tallies.values() for key in tally.linked}:
+        say(f"Linked to them, and not erased: {some(linked, 50)}")
+    for source, tally in tallies.items():
+        if tally.trimmed_files:
+            say(f"{source}: {tally.trimmed_files:,} file(s) lose what is not a row, such as other sheets.")
+        if tally.silent_followers:
+            say(
+                f"{source}: {tally.silent_followers:,} partial update(s) of their rows do not repeat the key, so the "
+                "values that these sent stay. To remove them too, erase those rows by their own key's hub."
+            )
+        if tally.undeclared:
+            say(f"{source}: in other people's rows, these fields stay unsearched: {some(tally.undeclared, 50)}")
     for cause in report.unread:
         say(f"not searched: {cause}")
+    if report.named_files:
+        say(f"These files' names hold a key, and stay in the ledger: {some(report.named_files, 50)}")
     if is_done:
-        say("The next run of all assets removes them from the warehouse and the published file.")
+        say("They are erased from the archive. The next run of all assets removes them from the warehouse.")
+    elif counted:
+        say("Nothing is erased yet. Add --yes to erase them for good.")
     else:
-        say("Nothing is erased yet. Add --yes to erase them for good." if report.rows else _ERASED_BEFORE)
+        say("These keys were given before. `vault status` says whether their erasure is finished.")
     say(
         "An erasure does not reach: landing files, source tables, seeds, backups, earlier replays, other copies of "
         "the warehouse, tables that vault.yml no longer has, dbt snapshots, and models with `full_refresh: false`."

@@ -14,7 +14,7 @@ from vault_assets.codegen.checks import checks_of
 from vault_assets.codegen.example import EXAMPLE
 from vault_assets.codegen.settings import project_settings
 from vault_assets.codegen.sql import jinja
-from vault_assets.intake.publishing import LISTING_COLUMNS
+from vault_assets.intake.export.layout import LISTING_COLUMNS
 from vault_assets.model.entities import Column, Source, Vault, sql_type
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project

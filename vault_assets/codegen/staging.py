@@ -3,9 +3,9 @@
 from typing import Any
 
 from vault_assets.codegen.sql import names, quoted
-from vault_assets.intake.parts import read_definition
-from vault_assets.intake.publishing import LISTING_COLUMNS
-from vault_assets.intake.typed_file import keep_flags, sequence_names, typed_columns
+from vault_assets.intake.export.layout import LISTING_COLUMNS
+from vault_assets.intake.typing.columns import keep_flags, tie_breakers, typed_columns
+from vault_assets.intake.typing.files import read_definition
 from vault_assets.model.entities import Column, Link, Role, Source, Vault, sql_type
 from vault_assets.model.sql import sql_literal
 from vault_assets.model.tables import REJECT_COLUMNS
@@ -29,7 +29,7 @@ def changes(vault: Vault, source: Source) -> dict[str, Any]:
         "hash_keys": hash_keys,
         "read_definition": read_definition(source),
         "typed_columns": {quoted(name): type for name, type in typed_columns(source).items()},
-        "sequence": list(map(quoted, sequence_names(source))),
+        "sequence": list(map(quoted, tie_breakers(source))),
         "keep_flags": {quoted(name): quoted(flag) for name, flag in keep_flags(source).items()},
         "listing_columns": LISTING_COLUMNS,
         "grain": [key, ldts, "_seq"],
@@ -103,4 +103,5 @@ def _link_key(link: Link, source: Source) -> dict[str, Any]:
     roles = [source.roles[member] for member in link.members]
     present = " + ".join(f"cast({_is_present(role)} as integer)" for role in roles)
     parts = [*(part for role in roles for part in _parts(role)), *map(value_of, link.child_key)]
-    return {"is_present": f"{present} >= 2", "parts": parts}
+    # A non-historised link is the only table with its event's values, so it has a row whichever members are NULL.
+    return {"is_present": "true" if link.columns else f"{present} >= 2", "parts": parts}

@@ -10,7 +10,7 @@ from vault_assets.defs.clean_up import clean_up_definitions
 from vault_assets.defs.resource import VaultWarehouse
 from vault_assets.defs.specs import Specs
 from vault_assets.model.project import Project
-from vault_assets.runs.parsing import prepare
+from vault_assets.project.parsing import prepare
 
 
 def build_definitions(project_dir: str | Path | None = None) -> dg.Definitions:

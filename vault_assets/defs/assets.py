@@ -9,7 +9,7 @@ import dagster as dg
 from vault_assets.defs.metadata import TableMetadata, source_metadata
 from vault_assets.defs.specs import Specs
 from vault_assets.defs.states import State, source_states, vault_states
-from vault_assets.intake.intake import Intake
+from vault_assets.intake.pipeline import Intake
 from vault_assets.intake.sources.base import Finding
 from vault_assets.intake.sources.folder import unclaimed
 from vault_assets.model.errors import VaultError

@@ -10,9 +10,9 @@ from vault_assets.defs.earlier_runs import VAULT_TAG, reason_to_wait, vault_id
 from vault_assets.defs.screens import Screens, Shown
 from vault_assets.defs.specs import Specs
 from vault_assets.model.errors import VaultError
+from vault_assets.plan.plan import Plan, make_plan
+from vault_assets.project.parsing import prepare
 from vault_assets.queries.status import overdue
-from vault_assets.runs.parsing import prepare
-from vault_assets.runs.plan import Plan, make_plan
 
 _AT_WORK = "A run is at work. What arrives meanwhile is loaded after it."
 TICK_SECONDS = 2

@@ -4,8 +4,8 @@ import dagster as dg
 
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
+from vault_assets.project.parsing import prepare
 from vault_assets.runs.clean_up import clean_up
-from vault_assets.runs.parsing import prepare
 
 
 class CleanUpConfig(dg.Config):

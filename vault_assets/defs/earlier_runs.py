@@ -7,8 +7,8 @@ import dagster as dg
 from vault_assets.archive.lock import locked_if_free
 from vault_assets.engines.private_apis import fail_dagster_run
 from vault_assets.model.fingerprint import fingerprint
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.progress import WHOLE_RUN, Progress
+from vault_assets.plan.progress import WHOLE_RUN, Progress
+from vault_assets.project.graph import Graph
 
 VAULT_TAG = "vault/id"
 TIME_TO_LAUNCH = timedelta(minutes=30)

@@ -8,10 +8,10 @@ import dagster as dg
 from vault_assets.codegen.lineage import Origins, column_lineage
 from vault_assets.defs.specs import Specs
 from vault_assets.engines.dbt import target_path
-from vault_assets.intake.intake import Outcome
+from vault_assets.intake.pipeline import Outcome
 from vault_assets.model.entities import sql_type
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.progress import Measured, Progress
+from vault_assets.plan.progress import Measured, Progress
+from vault_assets.project.graph import Graph
 from vault_assets.runs.results import NodeResult
 
 Metadata = dict[str, Any]

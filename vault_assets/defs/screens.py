@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from vault_assets.defs.metadata import Metadata, TableMetadata, source_metadata
 from vault_assets.defs.specs import LOADED, Specs
 from vault_assets.defs.states import State, source_states, vault_states
-from vault_assets.intake.intake import Intake, Outcome
+from vault_assets.intake.pipeline import Intake, Outcome
 from vault_assets.intake.sources.base import Finding
 from vault_assets.model.fingerprint import fingerprint
-from vault_assets.runs.plan import Plan
+from vault_assets.plan.plan import Plan
 from vault_assets.runs.results import NodeResult
 
 _DATA_VERSION = "dagster/data_version"

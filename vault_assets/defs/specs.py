@@ -9,8 +9,8 @@ import dagster as dg
 from vault_assets.codegen.generate import SOURCE_NAME
 from vault_assets.model.document import Place
 from vault_assets.model.fingerprint import fingerprint
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.manifest import Node
+from vault_assets.project.graph import Graph
+from vault_assets.project.manifest import Node
 
 HELD, REJECTED, FRESH, LOADED, STRAY = (
     "no_held_files",

@@ -6,14 +6,14 @@ from datetime import datetime
 
 import dagster as dg
 
+from vault_assets.archive.deliveries import UNMATCHED
 from vault_assets.defs.specs import FRESH, HELD, LOADED, REJECTED, STRAY, Specs, structure_of
-from vault_assets.intake.cache import Summary
-from vault_assets.intake.deliveries import UNMATCHED
-from vault_assets.intake.lost_sources import LostSource
 from vault_assets.intake.sources.base import Finding
+from vault_assets.intake.summary import Summary
 from vault_assets.model.entities import Source
+from vault_assets.plan.lost_sources import LostSource
+from vault_assets.project.graph import Graph
 from vault_assets.queries.status import NOT_TAKEN, overdue
-from vault_assets.runs.graph import Graph
 
 _LINES_SHOWN = 20
 

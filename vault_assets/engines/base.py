@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pydantic import BaseModel
 
 from vault_assets.intake.scratch import ScratchDb
-from vault_assets.intake.sources.table_reads import as_text
-from vault_assets.model.entities import Source
+from vault_assets.intake.sources.fetched import Fetched
+from vault_assets.model.entities import Source, Vault
 from vault_assets.model.project import Project
 from vault_assets.model.sql import sql_literal, sql_name
 
@@ -97,12 +97,10 @@ class Connection:
         rows = self.rows(f"{listing} where table_schema in ({', '.join(map(sql_literal, schemas))})")
         return (Location(database, *row) for row in rows)
 
-    def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> None:
-        """Copy these columns, as text, to the scratch table `fetched`."""
+    def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> Fetched:
         cursor = self.execute(f"select {', '.join(map(sql_name, columns))} from {relation}")
         batches = iter(lambda: list(cursor.fetchmany(_BATCH_ROWS)), [])
-        rows = (list(map(as_text, row)) for batch in batches for row in batch)
-        scratch.load("fetched", dict.fromkeys(columns, "varchar"), rows)
+        return Fetched.of_rows(scratch, columns, (row for batch in batches for row in batch))
 
     def create_schema(self, database: str, schema: str) -> None:
         self.rows(f"create schema if not exists {sql_name(database)}.{sql_name(schema)}")
@@ -117,6 +115,7 @@ class Connection:
 class Engine(ABC):
     counts_are_cheap = False
     """Whether each look at the warehouse may count every table's rows."""
+    bytes_literal = "from_hex('{}')"
     errors_about_sql: re.Pattern[str]
     """Finds the errors that quote the query. Any other may quote a row's values."""
 
@@ -171,6 +170,13 @@ class Engine(ABC):
 
     def hand_over(self, source: Source, log: Log) -> None:  # noqa: B027
         """Put a source's typed files where the engine's macros read them."""
+
+    def refuse_unfit(self, vault: Vault) -> None:  # noqa: B027
+        """Refuse, with its line, what the model asks for and this engine cannot store."""
+
+    def hash_literal(self, key: bytes) -> str:
+        """A hash key as a value in SQL. MD5 hashes are stored as `uuid`."""
+        return f"cast('{uuid.UUID(bytes=key)}' as uuid)" if len(key) == 16 else self.bytes_literal.format(key.hex())
 
     def key_as_text(self, key: str, hash: str) -> str:
         return f"cast({key} as varchar)"

@@ -15,7 +15,8 @@ from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Locat
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
 from vault_assets.intake.readers.parquet import column_as_text
-from vault_assets.intake.scratch import ScratchDb, parquet
+from vault_assets.intake.scratch import ScratchDb
+from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal, sql_name
 
@@ -37,11 +38,11 @@ class DuckDbConnection(Connection):
         listing += f" where table_catalog = {sql_literal(database)}"
         return (Location(database, *row) for row in self.rows(listing) if row[0].lower() in schemas)
 
-    def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> None:
-        types, path = self.columns(relation), scratch.folder / "fetched.parquet"
+    def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> Fetched:
+        types, path = self.columns(relation), scratch.file(".parquet")
         texts = ", ".join(f"{column_as_text(sql_name(name), types[name])} as {sql_name(name)}" for name in columns)
         self.execute(f"copy (select {texts} from {relation}) to {sql_literal(path)} (format parquet)")
-        scratch.db.execute(f"create or replace table fetched as from {parquet([path])}")
+        return Fetched.of_parquet(scratch, path)
 
 
 class DuckDb(Engine):

@@ -12,14 +12,15 @@ from vault_assets.codegen.sql import quoted
 from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
-from vault_assets.intake.parts import read_definition
-from vault_assets.intake.publishing import LISTING_COLUMNS, audit_files, rows_folder
+from vault_assets.intake.export.layout import LISTING_COLUMNS, audit_files, rows_folder
 from vault_assets.intake.scratch import ScratchDb, parquet, scratch_db
-from vault_assets.intake.typed_file import typed_columns
-from vault_assets.model.entities import Source, sql_type
+from vault_assets.intake.sources.fetched import Fetched
+from vault_assets.intake.typing.columns import typed_columns
+from vault_assets.intake.typing.files import read_definition
+from vault_assets.model.entities import Source, Vault, sql_type
 from vault_assets.model.errors import VaultError
-from vault_assets.model.sql import sql_literal, sql_name
-from vault_assets.model.tables import REJECT_COLUMNS
+from vault_assets.model.sql import sql_literal, sql_name, sql_names
+from vault_assets.model.tables import REJECT_COLUMNS, Catalogue
 
 _LONGEST_NAME = 63
 _TYPES = {"varchar": 'varchar collate "C"', "double": "double precision"}
@@ -29,6 +30,7 @@ _READERS: dict[int, Any] = {
 }
 """By the type's id. Hash keys come as they do from the other engines' drivers."""
 _TYPE_NAMES = {25: "varchar", 1043: "varchar", 700: "double", 701: "double", 1114: "timestamp", 1184: "timestamp"}
+_SYSTEM_COLUMNS = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 _LOCK_SECONDS = 5
 _COPY_BYTES = 1 << 20
 
@@ -49,8 +51,13 @@ def _with_short_names(sql: str) -> str:
 
 
 class PostgresConnection(Connection):
+    def __init__(self, handle: Any, settings: str) -> None:
+        """The settings are made anew for each query and end with it, as a pooler such as PgBouncer shares sessions."""
+        self.handle, self.settings = handle, settings
+
     def execute(self, sql: str) -> Any:
-        return super().execute(_with_short_names(sql))
+        needs_own_transaction = sql.startswith("vacuum")
+        return super().execute(("" if needs_own_transaction else self.settings) + _with_short_names(sql))
 
     def tables(self, near: Iterable[Location]) -> set[Location]:
         """Under the names that they would have on another engine."""
@@ -67,11 +74,12 @@ class PostgresConnection(Connection):
             for each in self.execute(f"select * from {relation} limit 0").description
         }
 
-    def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> None:
-        path, names = scratch.folder / "fetched.csv", ", ".join(f"cast({sql_name(name)} as text)" for name in columns)
+    def fetch(self, relation: str, columns: Sequence[str], scratch: ScratchDb) -> Fetched:
+        path, names = scratch.file(".csv"), ", ".join(f"cast({sql_name(name)} as text)" for name in columns)
         with path.open("wb") as file:
-            self.handle.cursor().copy_expert(f"copy (select 1, {names} from {relation}) to stdout (format csv)", file)
-        scratch.load_csv("fetched", columns, path)
+            query = f"copy (select 1, {names} from {relation}) to stdout (format csv)"
+            self.handle.cursor().copy_expert(self.settings + query, file)
+        return Fetched.of_csv(scratch, columns, path)
 
     def create_schema(self, database: str, schema: str) -> None:
         if not self.rows(f"select 1 from pg_namespace where nspname = {sql_literal(schema)}"):  # it may be given
@@ -85,17 +93,19 @@ class PostgresConnection(Connection):
 
     def copy_in(self, table: str, query: str, scratch: ScratchDb) -> None:
         """The rows of a query in the scratch database."""
-        scratch.db.execute(f"copy ({query}) to {sql_literal(path := scratch.folder / 'rows.csv')} (header false)")
+        scratch.db.execute(f"copy ({query}) to {sql_literal(path := scratch.file('.csv'))} (header false)")
         with path.open("rb") as file:
             self.handle.cursor().copy_expert(f"copy {table} from stdin (format csv)", file, _COPY_BYTES)
 
 
 class Postgres(Engine):
+    bytes_literal = "decode('{}', 'hex')"
     errors_about_sql = re.compile(
         r"(relation|column|function|schema|type|collation|role|database) [^\n]* does not exist|syntax error at or near|"
         r"operator does not exist|permission denied for|must be owner|is ambiguous|must appear in the GROUP BY|"
         r"cannot be matched|server closed the connection|terminating connection|connection to server|"
-        r"connection already closed|depends? on it|deadlock detected|canceling statement|No space left"
+        r"connection already closed|depends? on it|deadlock detected|canceling statement|No space left|"
+        r"row is too big|index row (size|requires)|can have at most"
     )
 
     @contextmanager
@@ -112,11 +122,10 @@ class Postgres(Engine):
                 handle.autocommit = True
                 for type_id, reader in _READERS.items():
                     psycopg2.extensions.register_type(psycopg2.extensions.new_type((type_id,), "vault", reader), handle)
-                connection = PostgresConnection(handle)
-                connection.rows(f"""
-                    set search_path = {sql_name(self.target.schema_name)}, public; set timezone = 'UTC';
-                    set datestyle = 'ISO'; set lock_timeout = '{max(int(timeout), _LOCK_SECONDS)}s'""")
-                yield connection
+                settings = f"""
+                    set local search_path = {sql_name(self.target.schema_name)}, public; set local timezone = 'UTC';
+                    set local datestyle = 'ISO'; set local lock_timeout = '{max(int(timeout), _LOCK_SECONDS)}s';"""
+                yield PostgresConnection(handle, settings)
         except (psycopg2.Error, DbtBaseException) as error:
             cause = " ".join(str(error).split()) if self.errors_about_sql.search(str(error)) else type(error).__name__
             raise VaultError(f"PostgreSQL at {self.target.address}: {cause}") from None
@@ -124,6 +133,15 @@ class Postgres(Engine):
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
         digest = f"cast(cast('x' || md5(cast(row({', '.join(columns)}) as text)) as bit(64)) as bigint)"
         return f"select concat(count(*), '/', sum({digest})) from {relation}"
+
+    def refuse_unfit(self, vault: Vault) -> None:
+        for table in (each for each in Catalogue(vault) if each.entity):
+            for column in (each for each in table.columns if each.name in _SYSTEM_COLUMNS):
+                assert table.entity
+                (table.entity.place / "columns" / column.name).refuse(
+                    f"PostgreSQL keeps the name {column.name!r} for a column of its own; rename it "
+                    "(`header:` keeps a column's name in the files)"
+                )
 
     def key_as_text(self, key: str, hash: str) -> str:
         return f"cast({key} as text)"
@@ -135,6 +153,8 @@ class Postgres(Engine):
         copied = dict.fromkeys(("source", "rows_table", "delivery"), "varchar")
         for name, columns in {"deliveries": LISTING_COLUMNS, "rejects": rejects, "copied": copied}.items():
             connection.rows(f"create table if not exists {self._files(name)} ({_definitions(columns)})")
+        if "reason" not in connection.columns(self._files("deliveries")):  # as archive format 2 made it
+            connection.rows(f"alter table {self._files('deliveries')} add reason varchar")
 
     def hand_over(self, source: Source, log: Log) -> None:
         """In one transaction. The table `copied` lists what is there, so only new deliveries are copied."""
@@ -156,12 +176,13 @@ class Postgres(Engine):
             if gone := [sql_literal(id) for name, id in present - wanted if name == table]:
                 connection.rows(f"delete from {rows} where _delivery in ({', '.join(gone)})")
             if new := [files[id] for name, id in wanted - present if name]:
-                selected = ", ".join([*map(sql_name, columns), "parse_filename(_file, true)"])
-                connection.copy_in(rows, f"select {selected} from {parquet(new)[:-1]}, filename = '_file')", scratch)
+                selected = ", ".join([*map(sql_name, columns), "parse_filename(_path, true)"])
+                connection.copy_in(rows, f"select {selected} from {parquet(new, with_path=True)}", scratch)
                 connection.rows(f"analyze {rows}")
             for name, path in audit.items():
                 connection.rows(f"delete from {self._files(name)} where {own}")
-                connection.copy_in(self._files(name), f"from {parquet([path])}", scratch)
+                names = sql_names(scratch.db.sql(f"from {parquet([path])}").columns)
+                connection.copy_in(f"{self._files(name)} ({names})", f"from {parquet([path])}", scratch)
             values = ", ".join(f"({', '.join(map(sql_literal, (source.name, *each)))})" for each in wanted)
             connection.rows(f"delete from {copied} where {own}; insert into {copied} values {values}; commit")
 

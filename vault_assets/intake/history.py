@@ -1,15 +1,12 @@
 """A source's `history`: versions from another tool, which become its changes before the first delivery."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from vault_assets.model.entities import Column, Source
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.source_spec import FormatSpec
-from vault_assets.model.sql import sql_name
-
-HISTORY_TIME = datetime(1900, 1, 2, tzinfo=UTC)
-"""Where it stands among the deliveries: before all of them."""
+from vault_assets.model.sql import sql_name, sql_time
 
 FROM = Column("_from", "timestamp", headers=("_from",))
 TO = Column("_to", "timestamp", headers=("_to",), optional=True)
@@ -33,6 +30,7 @@ def as_history_source(source: Source) -> Source:
         column: replace(
             column,
             headers=(column.name, *source.declared.columns[column.name].header),
+            occurrence=False,
             optional=column.optional or column in source.describing or not column.store,
         )
         for column in source.read_columns
@@ -49,6 +47,8 @@ def as_history_source(source: Source) -> Source:
         key=tuple(own[column] for column in source.key),
         time=FROM,
         sequence=(TO, IS_DELETED),
+        position=(),
+        within=(),
         deleted_when=marker,
         truncated_when=None,
         previous_key=(),
@@ -59,7 +59,7 @@ def history_changes(source: Source, versions: str, before: datetime | None) -> s
     """A query for the changes before a time: each version at its start, and a deletion where none follows its end."""
     key, columns = sql_name(source.key_column), dict.fromkeys([*source.by_name, source.key_column])
     selected = ", ".join([*map(sql_name, columns), "_entry", "_rsrc"])
-    limit = f"timestamp '{before:%F %T.%f}'" if before else "timestamp '9000-01-01'"
+    limit = sql_time(before) if before else "timestamp '9000-01-01'"
     ended = "false" if source.kind == "events" else f"_to >= _from and coalesce(_next > _to + {_GAP}, true)"
     return f"""
         with versions as (

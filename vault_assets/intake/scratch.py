@@ -3,11 +3,12 @@
 import glob
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.resources import files
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,16 +28,37 @@ def exactly(path: Path) -> str:
     return sql_literal(glob.escape(str(path)))
 
 
-def parquet(paths: Iterable[Path], *, by_name: bool = False) -> str:
-    """`by_name` is for files whose columns differ. It costs memory for each file."""
-    return f"read_parquet([{', '.join(map(exactly, paths))}], hive_partitioning = false, union_by_name = {by_name})"
+def parquet(paths: Iterable[Path], *, by_name: bool = False, with_path: bool = False) -> str:
+    """`by_name` is for files whose columns differ, and costs memory for each file. `with_path` adds `_path`."""
+    options = f"hive_partitioning = false, union_by_name = {by_name}" + (", filename = '_path'" if with_path else "")
+    return f"(from read_parquet([{', '.join(map(exactly, paths))}], {options}))"
+
+
+def text_lines(path: Path) -> str:
+    """A file's lines, as the column `line`. An empty one is NULL."""
+    return f"""read_csv(
+        {exactly(path)}, auto_detect = false, header = false, columns = {{line: 'varchar'}}, delim = '\ufdd1',
+        quote = '', escape = '', max_line_size = {MAX_LINE_BYTES}, hive_partitioning = false)"""
+
+
+def is_about_input(error: duckdb.Error) -> bool:
+    """Whether DuckDB could not parse what it was given to read. Only a reader may ask, about its own query.
+
+    Any other error is a fault of the machine or of this product, and must hold no file.
+    """
+    of_parsers = (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException)
+    return isinstance(error, of_parsers) or type(error) is duckdb.Error
 
 
 class ScratchDb:
-    """The database is opened when it is first used."""
+    """It names each table and file itself, so nobody can find, or overwrite, another's work by its name.
+
+    The database is opened when it is first used.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.numbers = folder, count()
+        self.made: list[str | Path] = []
 
     @cached_property
     def db(self) -> duckdb.DuckDBPyConnection:
@@ -45,9 +67,15 @@ class ScratchDb:
             settings["memory_limit"] = limit
         db = duckdb.connect(config=settings)
         db.execute("set enable_progress_bar = false; set timezone = 'UTC'; set enable_external_file_cache = false")
+        db.execute("set disabled_optimizers = 'in_clause'")  # it would make a join of each column's list of NULL words
         for macros in ("typing/values.sql", "typing/encodings.sql", "readers/json.sql"):
             db.execute(files(__package__).joinpath(macros).read_text(encoding="utf-8"))
         return db
+
+    def close(self) -> None:
+        """The next use opens a new database."""
+        if db := vars(self).pop("db", None):
+            db.close()
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self.db.execute(sql).fetchall()
@@ -55,37 +83,54 @@ class ScratchDb:
     def row(self, sql: str) -> tuple[Any, ...]:
         return self.rows(sql)[0]
 
-    def load(self, table: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
+    def value(self, sql: str) -> Any:
+        return self.row(sql)[0]
+
+    def has_rows(self, sql: str) -> bool:
+        return bool(self.rows(f"select 1 from ({sql}) limit 1"))
+
+    def table(self, query: str) -> str:
+        """Keep a query's rows, in their order, and give the table's name."""
+        self.db.execute(f"create table {(name := f'_table_{next(self.numbers)}')} as {query}")
+        self.made.append(name)
+        return name
+
+    def file(self, suffix: str = "") -> Path:
+        """A path that nothing else uses."""
+        self.made.append(path := self.folder / f"{next(self.numbers)}{suffix}")
+        return path
+
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """The tables and files that are made within the block are removed at its end."""
+        start = len(self.made)
+        try:
+            yield
+        finally:
+            made, self.made = self.made[start:], self.made[:start]
+            for each in made:
+                if isinstance(each, str):
+                    self.db.execute(f"drop table {each}")
+                else:
+                    shutil.rmtree(each) if each.is_dir() else each.unlink(missing_ok=True)
+
+    def load(self, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> str:
         """Make a table of Python rows, without holding them all in memory."""
-        path, remaining = self.folder / "rows.jsonl", iter(rows)
+        path, remaining = self.file(".jsonl"), iter(rows)
         with path.open("w", encoding="utf-8") as file:
             while batch := list(islice(remaining, max(1, _CELLS_PER_BATCH // len(columns)))):
                 file.write(json.dumps({"rows": batch}, default=str) + "\n")
         values = ", ".join(
-            f"cast(row[{number}] as {type}) as {sql_name(column)}"
+            f"cast(_cells[{number}] as {type}) as {sql_name(column)}"
             for number, (column, type) in enumerate(columns.items(), start=1)
         )
         size = max(1 << 24, min(path.stat().st_size, _MAX_BATCH_BYTES))
-        self.db.execute(f"""
-            create or replace table {table} as
+        return self.table(f"""
             select {values} from (
-                select unnest(rows) as row
+                select unnest(rows) as _cells
                 from read_json({exactly(path)}, columns = {{rows: 'varchar[][]'}}, format = 'newline_delimited',
                     hive_partitioning = false, maximum_object_size = {size})
             )""")
-
-    def load_csv(self, table: str, columns: Sequence[str], path: Path) -> None:
-        """As PostgreSQL's COPY writes it, after a first field that keeps a row of NULLs from being an empty line."""
-        fields = ", ".join(f"f{index}: 'varchar'" for index in range(len(columns) + 1))
-        named = ", ".join(f"f{index} as {sql_name(name)}" for index, name in enumerate(columns, start=1))
-        self.db.execute(f"""
-            create or replace table {table} as
-            select {named} from read_csv(
-                {exactly(path)}, columns = {{{fields}}}, auto_detect = false, header = false, quote = '"', escape = '"',
-                new_line = '\\n', allow_quoted_nulls = false, max_line_size = {1 << 25}, hive_partitioning = false)""")
-
-    def drop_tables(self, *tables: str) -> None:
-        self.db.execute("; ".join(f"drop table if exists {table}" for table in tables))
 
     def save(self, query: str, path: Path) -> None:
         with replacing(path) as draft:
@@ -102,5 +147,4 @@ def scratch_db(parent: Path | None = None) -> Iterator[ScratchDb]:
         try:
             yield scratch
         finally:
-            if "db" in vars(scratch):
-                scratch.db.close()
+            scratch.close()

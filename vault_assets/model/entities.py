@@ -18,6 +18,11 @@ def sql_type(type: str) -> str:
     return _SQL_TYPES.get(type, type)
 
 
+def scale_of(type: str) -> int:
+    """The decimal places of a type of vault.yml."""
+    return int(type.rstrip(")").partition(",")[2] or 0)
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -28,6 +33,13 @@ class Column:
     sql: str | None = None
     epoch: str | None = None
     store: bool = True
+    occurrence: bool = False
+    scale: int | None = None
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether files hold the column. The others are worked out while a file is typed."""
+        return not (self.sql or self.occurrence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +83,8 @@ class Source(Entity):
     roles: dict[str, Role]
     time: Column | None
     sequence: tuple[Column, ...]
+    position: tuple[Column, ...]
+    within: tuple[Column, ...]
     deleted_when: Column | None
     truncated_when: Column | None
     previous_key: tuple[Column, ...]
@@ -84,6 +98,17 @@ class Source(Entity):
     @property
     def kind(self) -> str:
         return self.spec.kind
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether each delivery is the whole table."""
+        return self.kind == "snapshot" and not self.within
+
+    @property
+    def follows_delivery_order(self) -> bool:
+        """DMS's rows have no position, but its files are a log: they apply file by file and line by line."""
+        has_own_order = bool(self.declared.model_fields_set & {"position", "sequence"})
+        return self.spec.feed == "dms" and self.kind == "changes" and not has_own_order
 
     @property
     def has_record_source(self) -> bool:
@@ -111,7 +136,7 @@ class Source(Entity):
     def describing(self) -> set[Column]:
         """The columns that describe a change rather than the row."""
         single = filter(None, (self.time, self.deleted_when, self.truncated_when))
-        return {*single, *self.sequence, *self.previous_key}
+        return {*single, *self.sequence, *self.position, *self.previous_key}
 
     @cached_property
     def compared(self) -> tuple[Column, ...]:
@@ -120,7 +145,7 @@ class Source(Entity):
 
     @cached_property
     def identifying(self) -> set[str]:
-        """The names of the columns that are trimmed."""
+        """The names of the columns that are part of some key. Their text is trimmed and composed."""
         carried = (column for role in self.roles.values() for column in role.columns)
         return {column.name for column in (*self.key, *self.previous_key, *carried)} | self.child_keys
 

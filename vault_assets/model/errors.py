@@ -12,6 +12,13 @@ class VaultError(Exception):
         super().__init__(without_credentials(message))
 
 
+class Unreadable(Exception):
+    """A file cannot be loaded as it is. The cause never quotes a row's values."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(f"line {line}: {cause}" if line else cause)
+
+
 def hint(name: str, known: Iterable[str]) -> str:
     """The end of a message about a wrong name: the nearest valid one, or else the choices."""
     by_folded = {candidate.lower(): candidate for candidate in known}
@@ -32,3 +39,9 @@ def some(names: Collection[str], shown: int = 5) -> str:
     """The first few names, for a message."""
     first = ", ".join(sorted(names)[:shown])
     return f"{first} and {len(names) - shown} more" if len(names) > shown else first
+
+
+def masked(message: str) -> str:
+    """A database's message without what it may quote from a row: text in quotes or after `=`, and numbers."""
+    quoted = r"""(?s)'.*'|".*"|(?<==)\(.*\)|(?<![\w.(,])[-+]?\d[\w.:+-]*"""
+    return re.sub(quoted, "***", message)

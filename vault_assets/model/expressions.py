@@ -41,7 +41,7 @@ def check_expressions(source: Source) -> None:
             for value in getattr(spec, key).values:
                 attempt(place / key, f"select cast(? as {sql_type(marker.type)})", value)
 
-        known = [column for column in source.read_columns if not column.sql]
+        known = [column for column in source.read_columns if column.is_delivered]
 
         def check(at: Place, sql: str, test: str) -> None:
             _check_row_expression(db, sql, at)

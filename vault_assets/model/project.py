@@ -57,9 +57,6 @@ class Project:
         path = self.confirmation_file(source)
         return path.read_text() if path.exists() else None
 
-    def cache_of(self, source: str) -> Path:
-        return self.cache / "intake" / source
-
     @property
     def typed(self) -> Path:
         """The typed Parquet that dbt reads. The macro `duckdb__vault_parquet` names the same folder."""

@@ -27,15 +27,19 @@ class ColumnSpec(Described):
     type: ColumnType
     """text, integer, decimal(p,s), double, boolean, date or timestamp."""
     header: Names = []
-    """The column's name in the files, or a list of them. Dots reach into JSON and into Parquet's structs."""
-    epoch: Literal["days", "s", "ms", "us", "ns"] | None = None
-    """A number in this date or timestamp column counts these units since 1970."""
+    """The column's name in the files, or a list of them. Dots reach into JSON, and `$.` starts at a document's top."""
+    epoch: Literal["days", "s", "ms", "us", "ns", "spreadsheet"] | None = None
+    """A number in this date or timestamp column counts these units since 1970, or days as a spreadsheet does."""
     store: bool = True
     """With false, the column serves derived columns and settings, and is in no table."""
     optional: bool = False
     """A file may lack the column."""
     sql: str | None = None
     """Derive the column by this DuckDB expression over the row's other columns."""
+    occurrence: bool = False
+    """Number a file's rows that agree in the key's other columns, from 1."""
+    scale: Annotated[int, Field(ge=0, le=38)] | None = None
+    """The decimal places of the source's column, for Debezium's events without a schema."""
 
 
 class PartSpec(Section):
@@ -148,6 +152,10 @@ class SourceSpec(Described):
     """The column with the row's own time, used instead of the delivery's."""
     sequence: Names = []
     """The columns that order the rows of one time."""
+    position: Names = []
+    """The columns with the row's place in the source's log. A key's rows apply in that order, whatever their times."""
+    within: Names = []
+    """A snapshot is whole only for the values of these columns that it holds, such as the days of a report."""
     deleted_when: ConditionSpec | None = None
     truncated_when: ConditionSpec | None = None
     """Marks a row that deletes every key."""

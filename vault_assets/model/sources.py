@@ -18,6 +18,8 @@ def fold_header(header: str) -> str:
 
 _ONLY_FOR = {
     "sequence": ("changes", "events"),
+    "position": ("changes", "events"),
+    "within": ("snapshot",),
     "previous_key": ("changes",),
     "keep_when": ("changes",),
     "truncated_when": ("changes",),
@@ -48,11 +50,15 @@ def resolve_source(
         roles={role: _role(role, parts, columns, hubs, place / "hubs" / role) for role, parts in spec.hubs.items()},
         time=_time(spec, columns, place / "time"),
         sequence=(place / "sequence").find_all("column", spec.sequence, columns),
+        position=_position(spec, columns, place / "position"),
+        within=(place / "within").find_all("column", spec.within, columns),
         deleted_when=_marker(spec, spec.deleted_when, columns, place / "deleted_when"),
         truncated_when=_marker(spec, spec.truncated_when, columns, place / "truncated_when"),
         previous_key=_previous_key(spec, key, columns, place / "previous_key"),
         child_keys=frozenset(child_keys),
     )
+    check_key_columns(source.within, place / "within")
+    _check_occurrence(source)
     if spec.on_erase and all(set(role.columns) <= set(key) for role in source.roles.values()):
         (place / "on_erase").refuse("no row could stay: every hub key of this source is part of its `key`")
     check_expressions(source)
@@ -70,6 +76,9 @@ def _check_settings(spec: SourceSpec, place: Place) -> None:
         (place / origins[1]).refuse(f"give either `{origins[0]}` or `{origins[1]}`")
     if spec.dbt_source and not re.fullmatch(r"[^.]+\.[^.]+", spec.dbt_source):
         (place / "dbt_source").refuse("write it as source.table")
+    for name, column in spec.columns.items():
+        if column.scale is not None and spec.feed != "debezium":
+            (place / "columns" / name / "scale").refuse("`scale` is for `feed: debezium`")
     if spec.feed == "debezium" and spec.kind == "snapshot":
         (place / "feed").refuse("Debezium sends changes; use `kind: changes`")
     if spec.keep_when and not (spec.keep_when.values or spec.keep_when.missing or spec.keep_when.nulls):
@@ -79,8 +88,26 @@ def _check_settings(spec: SourceSpec, place: Place) -> None:
 def _column(name: str, spec: ColumnSpec, place: Place) -> Column:
     if spec.epoch and (spec.sql or spec.type not in ("date", "timestamp")):
         (place / "epoch").refuse("`epoch` is for a date or timestamp that is not derived")
-    headers = tuple(spec.header) or (name,)
-    return Column(name, spec.type, spec.description, headers, spec.optional, spec.sql, spec.epoch, spec.store)
+    settings = spec.model_dump(exclude={"header"})
+    return Column(name, headers=tuple(spec.header) or (name,), **settings)
+
+
+def _position(spec: SourceSpec, columns: Mapping[str, Column], place: Place) -> tuple[Column, ...]:
+    position = place.find_all("column", spec.position, columns)
+    for column in position:
+        if column.type in ("double", "boolean"):
+            place.refuse(f"{column.name!r} is a {column.type}, too inexact for a position; use integer or text")
+    return position
+
+
+def _check_occurrence(source: Source) -> None:
+    numbering = [column for column in source.read_columns if column.occurrence]
+    for column in numbering:
+        place = source.place / "columns" / column.name / "occurrence"
+        if column.type != "integer" or column.sql:
+            place.refuse("`occurrence` is for an integer column that is not derived")
+        if column not in source.key or len(source.key) == 1 or len(numbering) > 1:
+            place.refuse("`occurrence` is for one column of the `key`, beside the columns whose repeats it numbers")
 
 
 def _previous_key(

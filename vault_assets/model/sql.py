@@ -1,5 +1,8 @@
 """Users' text and names, made safe for SQL."""
 
+from collections.abc import Iterable
+from datetime import datetime
+
 
 def sql_literal(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
@@ -7,3 +10,16 @@ def sql_literal(value: object) -> str:
 
 def sql_name(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
+
+
+def sql_names(identifiers: Iterable[str]) -> str:
+    return ", ".join(map(sql_name, dict.fromkeys(identifiers)))
+
+
+def sql_time(utc: datetime) -> str:
+    return f"timestamp '{utc:%F %T.%f}'"
+
+
+def any_of(conditions: Iterable[str]) -> str:
+    """A condition that is never NULL, and false where there is none."""
+    return f"coalesce({' or '.join(conditions) or 'false'}, false)"

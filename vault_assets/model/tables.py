@@ -34,6 +34,7 @@ DELIVERY_COLUMNS = (
     Column("row_count", "integer", "The rows in the file."),
     Column("rejected_count", "integer", "The rows that were rejected."),
     Column("sha256", "text", "The checksum of the archived bytes."),
+    Column("reason", "text", "The reason that a person gave for the last decision on the file."),
 )
 REJECT_COLUMNS = (
     *DELIVERY_COLUMNS[:3],

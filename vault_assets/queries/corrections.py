@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from vault_assets.archive.deliveries import Deliveries
 from vault_assets.archive.ledger import Entry
 from vault_assets.archive.store import Archive
-from vault_assets.intake.deliveries import Deliveries
-from vault_assets.intake.erasure.keys import key_text
-from vault_assets.intake.parts import Parts
 from vault_assets.intake.scratch import parquet, scratch_db
+from vault_assets.intake.typing.files import TypedFiles
 from vault_assets.model.entities import Hub, Source, Vault
+from vault_assets.model.keys import key_text, part_text
 from vault_assets.model.project import Project
 from vault_assets.model.sql import sql_name
 from vault_assets.queries.events import Event, shown
@@ -20,25 +20,28 @@ def replaced_values(project: Project, vault: Vault, hub: Hub, key: Sequence[str]
     with scratch_db() as scratch:
         for source in dict.fromkeys(source for source, _ in vault.roles_of(hub)):
             archive = Archive(project, source.name, source.spec.renamed_from)
-            parts = Parts(source, archive, scratch, scratch.folder / source.name, lambda _: None)
+            typed = TypedFiles(source, archive, archive.ledger(), scratch, is_cached=False)
             roles = (role for role in source.roles.values() if role.hub is hub)
-            carries = " or ".join(
-                f"{key_text(role.parts, hub.ignore_case)} = {key_text(key, hub.ignore_case)}" for role in roles
+            wanted, *carried = (
+                key_text(list(map(part_text, parts)), hub.ignore_case)
+                for parts in (key, *(each.parts for each in roles))
             )
-            yield from _of_source(source, Deliveries(source, archive.ledger()), parts, carries)
+            yield from _of_source(
+                source, Deliveries(source, typed.ledger), typed, f"{wanted} in ({', '.join(carried)})"
+            )
 
 
-def _of_source(source: Source, deliveries: Deliveries, parts: Parts, carries: str) -> Iterator[Event]:
+def _of_source(source: Source, deliveries: Deliveries, typed: TypedFiles, carries: str) -> Iterator[Event]:
     ledger, columns = deliveries.ledger, [column.name for column in (*source.key, *source.compared)]
     loaded_at = {
         number: each.at for each in ledger.verdicts[::-1] if each.status == "loaded" for number in each.entries
     }
 
     def rows(entries: Sequence[Entry], time: datetime) -> list[tuple[Any, ...]]:
-        files = [parts.file(entry, time) for entry in entries if not parts.facts(entry, time).unreadable]
+        files = [typed.file(entry, time) for entry in entries if not typed.facts(entry, time).unreadable]
         is_good = "not _is_rejected" if source.kind == "snapshot" else "true"
         query = f"select _ldts, _is_deleted, {', '.join(map(sql_name, columns))} from {parquet(files)}"
-        return parts.scratch.rows(f"{query} where ({carries}) and {is_good} order by _ldts, _row") if files else []
+        return typed.scratch.rows(f"{query} where ({carries}) and {is_good} order by _ldts, _row") if files else []
 
     for entry in (ledger.entry(number) for number in sorted(loaded_at)):
         status, time = deliveries.statuses[entry.number], deliveries.times.get(entry.number)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from vault_assets.engines import engine_for
 from vault_assets.engines.base import Connection, Location, Log
 from vault_assets.model.project import Project
-from vault_assets.runs.parsing import last_parsed
+from vault_assets.project.parsing import last_parsed
 
 
 class Reader:

@@ -6,12 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from vault_assets.intake.scratch import ScratchDb
+from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.load import load_vault
 from vault_assets.model.project import Project
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.manifest import Node
-from vault_assets.runs.parsing import peek
+from vault_assets.project.graph import Graph
+from vault_assets.project.manifest import Node
+from vault_assets.project.parsing import peek
 from vault_assets.suggest.profile import Relation
 
 
@@ -44,10 +45,9 @@ def _graph(project: Project) -> Graph:
         return peek(project, load_vault(empty))
 
 
-def _fetch(graph: Graph, node: Node, scratch: ScratchDb) -> dict[str, str]:
+def _fetch(graph: Graph, node: Node, scratch: ScratchDb) -> tuple[Fetched, dict[str, str]]:
     with graph.engine.connect_as_dbt(lambda _: None) as connection:
         if node.kind == "model" and node.location and node.location.folded() not in connection.tables([node.location]):
             raise VaultError(f"{node.name} is not built yet; run `dbt build` first.")
         types = connection.columns(node.relation)
-        connection.fetch(node.relation, list(types), scratch)
-    return types
+        return connection.fetch(node.relation, list(types), scratch), types

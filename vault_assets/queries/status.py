@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
+from vault_assets.archive.deliveries import UNMATCHED, Deliveries
 from vault_assets.archive.writer import Writer
-from vault_assets.intake.cache import Summary
-from vault_assets.intake.deliveries import UNMATCHED, Deliveries
-from vault_assets.intake.intake import Intake, PendingWork
+from vault_assets.erasure.source import SourceErasure
+from vault_assets.intake.pipeline import Intake, PendingWork
+from vault_assets.intake.summary import Summary
 from vault_assets.model.entities import Source
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.plan import make_plan
+from vault_assets.plan.plan import make_plan
+from vault_assets.project.graph import Graph
 
 NOT_TAKEN = "another vault writes the archive"
 
@@ -57,7 +58,7 @@ def find_status(graph: Graph) -> Status:
         if (id in graph.nodes or "." not in id) and not (plan.is_run_at_work and failure.is_open)
     }
     problems, writer = [source.message for source in plan.lost], Writer(graph.project)
-    if plan.progress.purging:
+    if plan.progress.purge.under_way:
         problems.append(
             "an erasure is not finished: the warehouse still holds the rows, until a run has built its tables anew"
         )
@@ -94,7 +95,7 @@ def source_status(intake: Intake, work: PendingWork | str, now: datetime) -> Sou
     status.warnings = {file: f"overtaken, after it was held: {cause}" for file, cause in overtaken.items()}
     status.warnings |= dict.fromkeys(found.unmatched, UNMATCHED)
     status.problems += [f"{file} is not taken in: {NOT_TAKEN}" for file in found.not_taken]
-    status.problems += intake.erasure.problems(ledger)
+    status.problems += SourceErasure(intake).problems(ledger)
     if stop := summary.stopped if work.is_reviewed else intake.would_stop(ledger):
         status.problems.append(stop)
     if (late := overdue(source, summary, now)) and late[0]:

@@ -6,7 +6,10 @@ from itertools import groupby
 from typing import Any
 
 from vault_assets.engines.base import Connection
+from vault_assets.intake.scratch import scratch_db
 from vault_assets.model.entities import Hub, Link, Satellite, Source, Vault
+from vault_assets.model.keys import hash_key as hash_of
+from vault_assets.model.keys import key_text, part_text
 from vault_assets.model.sql import sql_literal, sql_name
 from vault_assets.queries.events import Event, shown
 from vault_assets.queries.reader import Reader
@@ -17,14 +20,9 @@ class Timeline:
         self.vault, self.connection, self.hub, self.key = vault, connection, hub, key
         self.ldts, self.rsrc = sql_name(vault.names.ldts), sql_name(vault.names.rsrc)
         self.reader = reader
-        fold = "upper" if hub.ignore_case else ""
-        parts = zip(hub.key, key, strict=True)
-        matches = " and ".join(
-            f"{fold}(coalesce({sql_name(part)}, '')) = {fold}({sql_literal(each.strip())})" for part, each in parts
-        )
-        self.hash_key = (
-            f"(select hk_{hub.name} from {self._table(hub.table)} where {matches} and {self.rsrc} <> 'SYSTEM')"
-        )
+        with scratch_db() as scratch:
+            text = scratch.value(f"select {key_text(list(map(part_text, key)), hub.ignore_case)}")
+        self.hash_key = f"({reader.engine.hash_literal(hash_of(text, hub, vault.hash))})"
 
     def events(self) -> list[Event]:
         hub = self.hub

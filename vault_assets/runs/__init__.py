@@ -1,1 +1,1 @@
-"""dbt's manifest, the plan of what is due, and carrying it out."""
+"""Carry a plan out."""

@@ -9,13 +9,12 @@ from typing import Any
 from vault_assets.engines.base import Log
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.fingerprint import fingerprint
-from vault_assets.runs.build import Build
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.manifest import Node
-from vault_assets.runs.progress import UNKNOWN, Failure, Measured, Progress
-from vault_assets.runs.purging import drop_incremental_models
+from vault_assets.plan.progress import UNKNOWN, Failure, Measured, Progress
+from vault_assets.plan.tokens import Tokens
+from vault_assets.project.graph import Graph
+from vault_assets.project.manifest import Node
+from vault_assets.runs.dbt_build import Build
 from vault_assets.runs.results import NodeResult
-from vault_assets.runs.tokens import Tokens
 
 
 @dataclass
@@ -53,7 +52,7 @@ class Building:
             progress.attempt(id, wanted[id], tokens.now)
         progress.done |= dict.fromkeys(wanted.keys() & progress.done.keys(), UNKNOWN)  # in case the run is killed
         progress.save(graph)
-        drop_incremental_models(graph, models & progress.to_purge, self.log)
+        progress.purge.drop_incremental_models(graph, models, self.log)
         try:
             yield from self._build(models, tests, tokens)
         finally:
@@ -119,7 +118,7 @@ class Building:
         intact = [table.name for id, table in graph.tables.items() if self.before.get(id)]
         return {
             "intact": intact,
-            "anew": [graph.nodes[id].name for id in progress.to_purge & graph.tables.keys()],
+            "anew": [graph.nodes[id].name for id in progress.purge.tables & graph.tables.keys()],
             "checked": progress.checked if graph.ids("model") & self.selected else {},
             "known_at": (known_at := graph.project.known_at) and f"{known_at:%F %T.%f}",
         }
@@ -152,8 +151,8 @@ class Building:
             progress.measured[id] = Measured(rows=result.counts.get("rows"), columns=result.columns)
             progress.failures.pop(id, None)
             self.ran.add(id)
-            if id in progress.to_purge and progress.to_purge & self.graph.ancestors([id]) == {id}:
-                progress.to_purge.remove(id)
+            if id in progress.purge.tables and progress.purge.tables & self.graph.ancestors([id]) == {id}:
+                progress.purge.tables.remove(id)
 
     def _fail(self, id: str, failure: Failure, cause: str) -> None:
         failure.cause, failure.at = cause, datetime.now(UTC)

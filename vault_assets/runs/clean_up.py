@@ -2,8 +2,8 @@
 
 from vault_assets.archive.lock import locked
 from vault_assets.engines.base import Log
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.warehouse import Warehouse
+from vault_assets.plan.warehouse import Warehouse
+from vault_assets.project.graph import Graph
 
 
 def clean_up(graph: Graph, keep_days: int, log: Log) -> None:

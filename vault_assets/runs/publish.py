@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from vault_assets.archive.storage import remove_drafts, replacing
 from vault_assets.engines.base import Log
 from vault_assets.model.sql import sql_literal, sql_name
-from vault_assets.runs.graph import PUBLISHED, Graph
+from vault_assets.project.graph import PUBLISHED, Graph
 
 _ATTACHED = "vault_published"
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 from vault_assets.engines.base import Log
 from vault_assets.intake.scratch import ScratchDb
+from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.model.entities import Source
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal, sql_name
-from vault_assets.runs.graph import Graph
+from vault_assets.project.graph import Graph
 
 
 class WarehouseRelations:
@@ -18,7 +19,7 @@ class WarehouseRelations:
 
     def fetch(
         self, source: Source, choose: Callable[[Sequence[str]], list[str]], scratch: ScratchDb, *, is_history: bool
-    ) -> None:
+    ) -> Fetched:
         spec = source.spec
         name = spec.history.model if is_history and spec.history else spec.model or spec.dbt_source or ""
         node = (source.place / "history" / "model").find("model", name, self.graph.by_name)
@@ -33,7 +34,7 @@ class WarehouseRelations:
             if not is_history:
                 query = self.engine.checksum_query(node.relation, list(map(sql_name, columns)))
                 self.reads[source] = query, connection.value(query)
-            connection.fetch(node.relation, columns, scratch)
+            return connection.fetch(node.relation, columns, scratch)
 
     def note_read(self, source: Source) -> None:
         """By this, plain dbt sees whether the relation is still as it was taken in."""

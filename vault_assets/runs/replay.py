@@ -14,12 +14,13 @@ import yaml
 from vault_assets.codegen.example import EXAMPLE
 from vault_assets.codegen.settings import project_settings, read_yaml
 from vault_assets.engines.base import Log
-from vault_assets.intake.intake import Intake
+from vault_assets.erasure.source import SourceErasure
+from vault_assets.intake.pipeline import Intake
 from vault_assets.model.entities import Vault
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.project import Project
-from vault_assets.runs.graph import Graph
-from vault_assets.runs.parsing import copy_code, prepare
+from vault_assets.project.graph import Graph
+from vault_assets.project.parsing import copy_code, prepare
 from vault_assets.runs.run import Run
 
 _CHOOSING_THE_TARGET = [
@@ -34,7 +35,7 @@ def replay(project: Project, vault: Vault, known_at: datetime, into: Path, progr
     if not into.parent.is_dir():
         raise VaultError(f"There is no folder {into.parent}.")
     for intake in (Intake(project, vault, source) for source in vault.sources.values()):
-        if intake.erasure.is_pending(intake.archive.ledger()):
+        if SourceErasure(intake).is_pending(intake.archive.ledger()):
             raise VaultError(f"An erasure is not finished in source {intake.source.name}. Materialise it first.")
     with TemporaryDirectory(dir=into.parent, prefix=f".{into.name}.") as folder, _without(_CHOOSING_THE_TARGET):
         draft = Path(folder) / f"{_catalog_of(Path(folder) / into.name)}.duckdb"

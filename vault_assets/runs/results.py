@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vault_assets.intake.intake import Outcome
+from vault_assets.intake.pipeline import Outcome
 from vault_assets.model.errors import some
-from vault_assets.runs.graph import Graph
+from vault_assets.project.graph import Graph
 
 _TABLES_SHOWN = 5
 

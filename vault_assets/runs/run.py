@@ -9,21 +9,21 @@ from vault_assets.archive.lock import locked
 from vault_assets.archive.store import ArchiveError
 from vault_assets.archive.writer import Writer
 from vault_assets.engines.base import TIMEOUT_SECONDS, Log
-from vault_assets.intake.lost_sources import find_lost_sources
-from vault_assets.intake.publishing import audit_files
+from vault_assets.erasure.source import SourceErasure
+from vault_assets.intake.export.layout import audit_files
 from vault_assets.model.errors import VaultError
+from vault_assets.plan.lost_sources import find_lost_sources
+from vault_assets.plan.plan import waits_for_lost_source
+from vault_assets.plan.probes import probe, probed_sources
+from vault_assets.plan.progress import PURGE, WHOLE_RUN, Progress
+from vault_assets.plan.tokens import Tokens, frozen_nodes
+from vault_assets.plan.warehouse import Warehouse, notice_missing_files
+from vault_assets.project.graph import PUBLISHED, Graph
+from vault_assets.project.parsing import prepare
 from vault_assets.runs.building import Building
-from vault_assets.runs.graph import PUBLISHED, Graph
-from vault_assets.runs.parsing import prepare
-from vault_assets.runs.plan import waits_for_lost_source
-from vault_assets.runs.probes import probe, probed_sources
-from vault_assets.runs.progress import PURGE, WHOLE_RUN, Progress
 from vault_assets.runs.publish import publish
-from vault_assets.runs.purging import finish_purge, note_erasures
 from vault_assets.runs.results import NodeResult, SourceResult
 from vault_assets.runs.taking_in import TakingIn
-from vault_assets.runs.tokens import Tokens, frozen_nodes
-from vault_assets.runs.warehouse import Warehouse, notice_missing_files
 
 Result = SourceResult | NodeResult
 
@@ -93,7 +93,7 @@ class Run:
         progress.last_run, progress.last_run_at, progress.untouched = self.run_id, now, None
         progress.failures.pop(WHOLE_RUN, None)
         if not graph.project.known_at:
-            note_erasures(graph, progress)
+            progress.purge.note_erasures(graph)
         progress.save(graph)
         if progress.dropped:
             self.warn(f"No longer in vault.yml, and left as they are: {', '.join(progress.dropped)}")
@@ -179,7 +179,7 @@ class Run:
     def _is_erasing(self, id: str) -> bool:
         """Only the archive's writer can finish an erasure."""
         intake = self.taking_in.intake(id)
-        return bool(self.progress.purging) and intake.erasure.is_pending(intake.archive.ledger())
+        return bool(self.progress.purge.under_way) and SourceErasure(intake).is_pending(intake.archive.ledger())
 
     def _build(self, wave: set[str]) -> Iterator[Result]:
         tokens = self._tokens()
@@ -196,7 +196,7 @@ class Run:
             self.warn("Nothing is published, as some of its tables are behind. The last published state stays.")
             return
         rebuilt = graph.descendants(self.building.built_again) & set(node.parents)
-        is_purge = progress.to_purge & {*read, PUBLISHED} == {PUBLISHED}
+        is_purge = progress.purge.tables & {*read, PUBLISHED} == {PUBLISHED}
         if progress.done.get(PUBLISHED) == (token := tokens.of(node, progress.done)) and not (rebuilt or is_purge):
             yield NodeResult(PUBLISHED, "unchanged")
             return
@@ -209,16 +209,16 @@ class Run:
             self.problems.append(failure.cause)
             return
         progress.done[PUBLISHED] = progress.failures.pop(PUBLISHED).token
-        progress.to_purge -= {PUBLISHED} if is_purge else set()
+        progress.purge.tables -= {PUBLISHED} if is_purge else set()
         yield NodeResult(PUBLISHED, "success", seconds=time.monotonic() - started, counts={"written": written})
 
     def _finish_erasure(self) -> None:
-        if not self.progress.purging or self.progress.to_purge:
+        if not self.progress.purge.under_way or self.progress.purge.tables:
             return
         failure = self.progress.attempt(PURGE, "", datetime.now(UTC))
         self.progress.save(self.graph)
         try:
-            finish_purge(self.graph, self.progress, self.warn)
+            self.progress.purge.finish(self.graph, self.warn)
             del self.progress.failures[PURGE]
         except (VaultError, OSError) as error:
             failure.cause = f"the warehouse's old versions could not be removed after an erasure: {error}"

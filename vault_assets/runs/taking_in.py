@@ -1,20 +1,39 @@
 """A run's work on its sources."""
 
 import time
-from collections.abc import Iterable, Iterator
+import traceback
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-
-import duckdb
+from pathlib import Path
 
 from vault_assets.engines.base import Log
-from vault_assets.intake.intake import Intake, Outcome
+from vault_assets.erasure.source import SourceErasure
+from vault_assets.intake.pipeline import Intake, Outcome
 from vault_assets.intake.scratch import ScratchDb, scratch_db
-from vault_assets.model.errors import VaultError
-from vault_assets.runs.graph import Graph
+from vault_assets.intake.sources.base import Collecting
+from vault_assets.model.errors import VaultError, masked
+from vault_assets.project.graph import Graph
 from vault_assets.runs.relations import WarehouseRelations
 from vault_assets.runs.results import SourceResult
 
-_FAULTS = (VaultError, OSError, duckdb.Error)
+
+def open_source(
+    intake: Intake, scratch: ScratchDb, log: Log, *, is_thorough: bool = False, in_warehouse: Collection[int] = ()
+) -> Collecting:
+    """Bring the source's archive up to date with its name, its format and the erasures."""
+    ledger = intake.open(scratch, log, in_warehouse)
+    strip = SourceErasure(intake).catch_up(ledger, scratch, log)
+    return Collecting(intake.archive, ledger, scratch, strip, is_thorough)
+
+
+def _cause(error: Exception) -> str:
+    """An error that nobody foresaw is a fault of this product. It blames no file, and quotes no value."""
+    message = str(error).partition("\n")[0]
+    if isinstance(error, VaultError | OSError):
+        return message
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"
+    return f"a fault of vault-assets or of this machine, and not of a file: {where}: {masked(message)}"
 
 
 @dataclass
@@ -35,29 +54,26 @@ class TakingIn:
     def run(self, sources: Iterable[tuple[str, bool]]) -> Iterator[SourceResult]:
         """Each source, and whether to look for its news. Either way its typed files are brought in line."""
         with scratch_db(self.graph.project.cache / "scratch") as scratch:
-            for id, looks in sources:
+            for id, collects in sources:
                 result, started = SourceResult(id, None), time.monotonic()
-                for attempt in [self._take_in, self._publish] if looks else [self._publish]:
+                for attempt in [True, False] if collects else [False]:
                     try:
-                        outcome = attempt(id, scratch)
-                        self.graph.engine.hand_over(self.graph.sources[id], self.log)
-                        result.outcome = outcome
+                        result.outcome = self._take_in(id, scratch, collects=attempt)
                         break
-                    except _FAULTS as error:  # what is archived can load, even if the source cannot be reached
-                        result.error = result.error or str(error).partition("\n")[0]
+                    except Exception as error:  # what is archived can load, and so can the other sources
+                        result.error = result.error or _cause(error)
+                        scratch.close()
                 result.seconds = time.monotonic() - started
                 yield result
 
-    def _take_in(self, id: str, scratch: ScratchDb) -> Outcome:
+    def _take_in(self, id: str, scratch: ScratchDb, *, collects: bool) -> Outcome:
         intake = self.intake(id, relations := WarehouseRelations(self.graph, self.warn))
-        outcome = intake.take_in(scratch, self.log, thorough=self.thorough, in_warehouse=self._loaded(id))
+        loaded = {number for number, _, is_loaded in self.entries[id] if is_loaded}
+        with scratch.tidying():
+            work = open_source(intake, scratch, self.log, is_thorough=self.thorough, in_warehouse=loaded)
+            outcome = intake.take_in(work, self.log, collects=collects)
         relations.note_read(intake.source)
+        self.graph.engine.hand_over(intake.source, self.log)
         for warning in outcome.warnings:
             self.warn(warning)
         return outcome
-
-    def _publish(self, id: str, scratch: ScratchDb) -> Outcome:
-        return self.intake(id).publish(scratch, self.log, self._loaded(id))
-
-    def _loaded(self, id: str) -> set[int]:
-        return {number for number, _, is_loaded in self.entries[id] if is_loaded}

@@ -1,20 +1,14 @@
 """Recognise a tool's envelope, and show the rows inside it."""
 
-import json
 import re
-from contextlib import suppress
 from dataclasses import replace
 
 from vault_assets.intake.readers.raw import RawFile
 from vault_assets.intake.scratch import ScratchDb
-from vault_assets.model.feeds import DEBEZIUM_MARKER, DEBEZIUM_SCHEMA
+from vault_assets.intake.typing.debezium import Debezium
+from vault_assets.model.feeds import DEBEZIUM_MARKER, OWN_FIELD
+from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sources import fold_header
-
-_OWN_FIELD = {
-    "debezium": r"(?i)(?:payload\.)?after\.([^.]+)",
-    "airbyte": r"(?i)(?:_airbyte_data\.)?((?!_airbyte_|_ab_).+)",
-    "dms": r"(?i)((?!(?:op|dms_timestamp)$).+)",
-}
 
 
 def feed_of(raw: RawFile) -> str | None:
@@ -27,7 +21,7 @@ def feed_of(raw: RawFile) -> str | None:
 def own_rows(scratch: ScratchDb, raw: RawFile, feed: str) -> RawFile:
     """The rows that are no deletions, with the table's own headers. The envelope's become blank."""
     fields = {fold_header(header).rpartition(".")[2]: f"f{index}" for index, header in enumerate(raw.headers)}
-    headers = [found[1] if (found := re.fullmatch(_OWN_FIELD[feed], header)) else "" for header in raw.headers]
+    headers = [found[1] if (found := re.fullmatch(OWN_FIELD[feed], header)) else "" for header in raw.headers]
     rows = raw.sql
     if feed == "debezium":
         operation = next(f"f{index}" for index, each in enumerate(raw.headers) if each.lower() in ("op", "payload.op"))
@@ -45,13 +39,5 @@ def own_rows(scratch: ScratchDb, raw: RawFile, feed: str) -> RawFile:
 
 def types_in_schema(scratch: ScratchDb, raw: RawFile) -> dict[str, str]:
     """By folded header: the types that Debezium encodes, and that the values therefore do not show."""
-    types, headers = {}, list(map(fold_header, raw.headers))
-    with suppress(ValueError, KeyError, TypeError, StopIteration):
-        [schema] = scratch.row(f"select any_value(f{headers.index(DEBEZIUM_SCHEMA)}) from ({raw.sql})")
-        for field in next(part["fields"] for part in json.loads(schema) if part["field"] == "after"):
-            name = (field.get("name") or "").rpartition(".")[2]
-            if name == "Decimal":
-                types[fold_header(field["field"])] = f"decimal(38,{int(field['parameters']['scale'])})"
-            elif name.endswith(("Date", "Timestamp")):
-                types[fold_header(field["field"])] = "date" if name == "Date" else "timestamp"
-    return types
+    schemas = Debezium(scratch, raw, FormatSpec()).schemas.values()
+    return {name: each.type for encodings in schemas for name, each in encodings.items() if each.type}

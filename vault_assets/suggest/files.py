@@ -7,11 +7,14 @@ from datetime import UTC, datetime
 
 import duckdb
 
+from vault_assets.archive.paths import file_format, is_passed_over, natural_order, path_time, unpacked_path
 from vault_assets.archive.storage import Folder
 from vault_assets.intake.readers import read_file
-from vault_assets.intake.readers.raw import RawFile, Request, Unreadable
+from vault_assets.intake.readers.json import first_document, lists_of_objects
+from vault_assets.intake.readers.nested import with_nested_fields
+from vault_assets.intake.readers.raw import RawFile, Request
 from vault_assets.intake.scratch import ScratchDb
-from vault_assets.intake.sources.paths import file_format, is_passed_over, natural_order, path_time, unpacked_path
+from vault_assets.model.errors import Unreadable
 from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sources import fold_header
 from vault_assets.suggest.feeds import feed_of, own_rows, types_in_schema
@@ -46,22 +49,22 @@ def _read(scratch: ScratchDb, folder: Folder, path: str, profile: Profile, is_dm
     if not profile.files and file_format(path) in ("csv", "workbook") and _are_values(raw.headers):
         profile.has_header = False
         raw = read_file(local, replace(request, format=FormatSpec(header=False)))
-    if records := profile.format.get("records") or _only_list_of_objects(scratch, raw, path):
+    if records := profile.format.get("records") or _only_list_of_objects(raw, request):
         profile.format["records"] = records
         raw = read_file(local, replace(request, format=FormatSpec(records=records)))
-    raw = raw.with_lines()
+    raw = with_nested_fields(raw, request).with_lines()
     profile.feed = profile.feed or ("dms" if is_dms else feed_of(raw))
     profile.known_types |= types_in_schema(scratch, raw) if profile.feed == "debezium" else {}
     return own_rows(scratch, raw, profile.feed) if profile.feed else raw
 
 
-def _only_list_of_objects(scratch: ScratchDb, raw: RawFile, path: str) -> str | None:
+def _only_list_of_objects(raw: RawFile, request: Request) -> str | None:
     """Of a file that is one JSON document."""
-    if not unpacked_path(path).lower().endswith(".json") or len(scratch.rows(f"from ({raw.sql}) limit 2")) != 1:
+    is_document = unpacked_path(request.name).lower().endswith(".json")
+    if not is_document or len(request.scratch.rows(f"from ({raw.sql}) limit 2")) != 1:
         return None
-    values = scratch.row(f"select {', '.join(f'f{index}[:2]' for index in range(len(raw.headers)))} from ({raw.sql})")
-    lists = [header for header, start in zip(raw.headers, values, strict=True) if header and start == "[{"]
-    return lists[0] if len(lists) == 1 and not feed_of(raw) else None
+    lists = [path for path, rows in lists_of_objects(first_document(f"({raw.sql})", request)) if rows]
+    return lists[0] if len(lists) == 1 and not feed_of(with_nested_fields(raw, request)) else None
 
 
 def _are_values(headers: Sequence[str]) -> bool:

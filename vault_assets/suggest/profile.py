@@ -9,10 +9,10 @@ from typing import Self
 
 from vault_assets.intake.readers.raw import RawFile
 from vault_assets.intake.scratch import ScratchDb
+from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sources import fold_header
 from vault_assets.model.spec import NamesSpec
-from vault_assets.model.sql import sql_name
 from vault_assets.suggest.types import Guess, guess_type, kept_type
 
 _RESERVED = {*NamesSpec.model_fields, "change", "hashdiff", "is_deleted", "is_current", "snapshot_date"}
@@ -42,8 +42,8 @@ class Relation:
 
     name: str
     is_dbt_source: bool
-    fetch: Callable[[ScratchDb], dict[str, str]]
-    """Fills the scratch table `fetched` with text, and gives each column's type in the warehouse."""
+    fetch: Callable[[ScratchDb], tuple[Fetched, dict[str, str]]]
+    """Gives its rows, and each column's type in the warehouse."""
     unique: list[str] = field(default_factory=list)
     refers_to: dict[str, str] = field(default_factory=dict)
     """By column, the relation that a `relationships` test names."""
@@ -129,13 +129,12 @@ def identifier(label: str, taken: Collection[str]) -> str:
 
 def profile_relation(scratch: ScratchDb, relation: Relation, taken: Collection[str]) -> Profile:
     name = identifier(re.sub(r"^(.*\.|(stg|raw|base|int)_+)", "", relation.name), taken)
-    profile, types = Profile.begin(scratch, name, f"source_{len(taken)}"), relation.fetch(scratch)
+    profile, (fetched, types) = Profile.begin(scratch, name, f"source_{len(taken)}"), relation.fetch(scratch)
     profile.relation = relation
     profile.known_types = {fold_header(name): "text" for name in types if types[name].lower().startswith("varchar")}
-    fields = ", ".join(f"{sql_name(header)} as f{index}" for index, header in enumerate(types))
     profile.add(
         scratch,
-        RawFile(list(types), f"select {fields}, null as _fault from fetched", stored_types=types),
+        RawFile(list(types), f"select *, null as _fault from {fetched.table}", stored_types=types),
         datetime.now(UTC).replace(tzinfo=None),
     )
     if not profile.finish(scratch):

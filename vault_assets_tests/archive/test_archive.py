@@ -39,7 +39,7 @@ def edit_ledger(folder, **changes):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda folder: edit_ledger(folder, format=3), "format version 3"),
+        (lambda folder: edit_ledger(folder, format=4), "format version 4"),
         (lambda folder: edit_ledger(folder, entries=[]), "does not match its checksum"),
         (lambda folder: (folder / "ledger.json").write_text('{"format": 1, "ent'), "cannot be read"),
         (lambda folder: (folder / "ledger.json").unlink(), "ledger.json is missing"),

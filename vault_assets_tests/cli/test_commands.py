@@ -10,6 +10,7 @@ from datetime import date
 import pytest
 
 from vault_assets import VaultError, read_table
+from vault_assets.archive.cache import SourceCache
 from vault_assets_tests.harness import Sandbox
 
 HEADER = "customer_id,name,city,born,Credit limit\n"
@@ -110,7 +111,7 @@ def test_plan_says_what_a_run_then_does_and_writes_nothing(vault):
 def test_status_accept_and_withdraw(vault):
     before = vault.tables()
     assert table(said(vault, "status"))["customers"] == ["2026-01-26 00:00:00", "2026-01-26.csv", "6", "0"]
-    shutil.rmtree(vault.project.cache_of("customers"))
+    shutil.rmtree(SourceCache(vault.project, "customers").folder)
     assert table(said(vault, "status"))["customers"] == ["2026-01-26 00:00:00", "2026-01-26.csv", "", ""]
     vault.drop("customers/2026-01-29.csv", HEADER)
     vault.drop(

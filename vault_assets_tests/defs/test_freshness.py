@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import pytest
 
-from vault_assets.runs.build import Build
+from vault_assets.runs.dbt_build import Build
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox
 from vault_assets_tests.servers import wait_until

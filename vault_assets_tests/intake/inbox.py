@@ -1,17 +1,31 @@
 """One source, taken in without dbt: quick enough to give each case a vault of its own."""
 
+import os
 import re
 import shlex
 import shutil
 from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
-from vault_assets.intake.intake import Intake
-from vault_assets.intake.scratch import parquet, scratch_db
-from vault_assets.intake.typed_file import row_order
+from vault_assets.intake.pipeline import Intake
+from vault_assets.intake.scratch import ScratchDb, parquet
+from vault_assets.intake.typing.columns import ascending, row_order
 from vault_assets.model.load import load_vault
+from vault_assets.runs.taking_in import open_source
 from vault_assets_tests.harness import Sandbox
+
+_FOLDERS = []
+
+
+@cache
+def shared_scratch(process):
+    """Opening a scratch database takes longer than most cases do, so each process has one."""
+    _FOLDERS.append(folder := TemporaryDirectory())
+    return ScratchDb(Path(folder.name))
 
 
 class Inbox:
@@ -31,8 +45,9 @@ class Inbox:
     def take(self, files=None, thorough=True):
         for name, content in (files or {}).items():
             self.drop(name, content)
-        with scratch_db() as scratch:
-            self.outcome = self.intake.take_in(scratch, self.said.append, thorough=thorough)
+        with (scratch := shared_scratch(os.getpid())).tidying():
+            intake = self.intake
+            self.outcome = intake.take_in(open_source(intake, scratch, print, is_thorough=thorough), self.said.append)
         self.summary, self.details = self.outcome.summary, self.intake.details()
         return self
 
@@ -56,7 +71,7 @@ class Inbox:
         if not (files := list(self.project.typed.glob("rows/s/*/*.parquet"))):
             return []
         rows, source = parquet(files, by_name=True), self.intake.source
-        if source.kind == "snapshot":  # they come as differences
+        if source.is_whole:  # they come as differences
             times = {f"timestamp '{file.delivered_at:%F %T.%f}'" for file in self.details.files if file.delivery}
             rows = f"""(
                 select published.* replace (_time as _delivered_at)
@@ -75,6 +90,15 @@ class Inbox:
         last = f'qualify row_number() over (partition by "{source.key_column}" order by {order}) = 1'
         rows = f"(from {parquet(files, by_name=True)} {last}) where not _is_deleted"
         return duckdb.sql(f"select {columns} from {rows} order by all").fetchall()
+
+    def history(self, key, columns="value, _ldts"):
+        """One key's exported rows, in the order in which they apply."""
+        rows = parquet(self.project.typed.glob("rows/s/*/*.parquet"), by_name=True)
+        source = self.intake.source
+        order = ascending(row_order(source))
+        return duckdb.execute(
+            f'select {columns} from {rows} where "{source.key_column}" = ? order by {order}', [key]
+        ).fetchall()
 
     def follow(self, action, file=None, time=None):
         """Run the `vault` command that the problem advises."""

@@ -8,15 +8,16 @@ from itertools import count
 from threading import Timer
 
 import duckdb
+import psycopg
 import pytest
 import sqlalchemy as sa
 
 from vault_assets import VaultError
 from vault_assets.intake.sources import database, remote_table
-from vault_assets.intake.sources.database import LastRead
+from vault_assets.intake.sources.database import LastLook, LastRead
 from vault_assets_tests.harness import Sandbox
 from vault_assets_tests.intake.inbox import Inbox
-from vault_assets_tests.servers import PASSWORD, mariadb, postgres
+from vault_assets_tests.servers import PASSWORD, as_variables, mariadb, pgbouncer, postgres
 
 TABLE = "table: {url_env: CRM_URL, name: customers, loaded_at: _synced_at}"
 
@@ -114,10 +115,9 @@ def test_the_daily_read_finds_what_no_probe_can(tmp_path, crm, kind):
     crm("update customers set credit = 9 where id = 1")
     assert inbox.look().token is None
     assert inbox.look(datetime.now(UTC) + timedelta(days=1)).token
-    memory = inbox.project.cache / "intake/s/table.json"
-    last = LastRead.read(memory)
+    last = inbox.intake.cache.read(LastRead)
     last.full_read_at -= timedelta(days=1)
-    last.write(memory)
+    inbox.intake.cache.write(last)
     assert (1, 9) in inbox.take(thorough=False).rows()
     assert len(inbox.take().statuses) == 2
 
@@ -163,9 +163,7 @@ def test_a_table_that_is_being_refilled_waits_until_it_is_still(tmp_path, crm):
 
 
 @only("postgres", "mysql")
-def test_a_locked_table_times_out(tmp_path, crm, monkeypatch):
-    for kind, setting in {"postgresql": "set lock_timeout = '1s'", "mysql": "set lock_wait_timeout = 1"}.items():
-        monkeypatch.setitem(remote_table._SESSION, kind, [setting])
+def test_a_locked_table_times_out(tmp_path, crm):
     inbox = inbox_of(tmp_path, "snapshot")
     with crm.engine.begin() as loader:
         loader.exec_driver_sql("lock table customers" + (" write" if crm.url.startswith("mysql") else ""))
@@ -230,12 +228,74 @@ def test_a_late_row_does_not_overwrite_a_newer_one(tmp_path, crm):
 
 
 @only("sqlite")
-@pytest.mark.parametrize(("every", "seconds", "pause"), [("", 2, 100), (", every: 1 hour", 0, 3600)])
+@pytest.mark.parametrize(("every", "seconds", "pause"), [("", 1, 100), (", every: 1 hour", 0, 3600)])
 def test_looks_are_spaced_by_their_cost_or_by_every(tmp_path, crm, monkeypatch, every, seconds, pause):
     inbox, now = Inbox(tmp_path, "id: integer", settings=TABLE.replace("}", every + "}")).take(), datetime.now(UTC)
-    (inbox.project.cache_of("s") / "look.json").unlink()
+    inbox.intake.cache.write(LastLook())
     clock = count(step=seconds)
     monkeypatch.setattr(database.time, "monotonic", lambda: next(clock))
     inbox.intake.look(now, remember=True)
     crm("delete from customers where id = 1")
     assert [bool(inbox.look(now + timedelta(seconds=pause + more)).token) for more in (-1, 1)] == [False, True]
+
+
+@pytest.mark.parametrize("setting", ["", ", time: at"])
+def test_an_update_that_commits_late_is_what_the_table_holds(tmp_path, crm, setting):
+    columns = 'id: integer, credit: "decimal(8,3)", at: {type: timestamp, header: _synced_at}'
+    inbox = Inbox(tmp_path, columns, "changes", settings=TABLE + setting).take(thorough=False)
+    crm("update customers set credit = 9, _synced_at = '2026-01-01 09:00:00' where id = 2")
+    assert inbox.take(thorough=False).current("id, credit")[1] == (2, 9)
+
+
+def test_a_late_row_of_a_log_table_takes_its_place_in_time(tmp_path, crm):
+    columns = 'id: integer, credit: "decimal(8,3)", at: {type: timestamp, header: _synced_at}'
+    inbox = Inbox(tmp_path, columns, "changes", settings=f"{TABLE}, time: at").take()
+    crm("insert into customers values (2, 9, '2025-01-01 10:00:00')")
+    assert inbox.take().history(2, "credit, year(_ldts)") == [(9, 2025), (2, 2026)]
+
+
+@only("mysql")
+def test_bits_and_floats_keep_their_values(tmp_path, crm):
+    crm("alter table customers add b bit(8) default 17, add f float default 1234567, add g float default 0.1")
+    inbox = Inbox(tmp_path, "id: integer, b: integer, f: integer, g: double", "changes", settings=TABLE).take()
+    assert inbox.rows("b, f, g") == [(17, 1234567, 0.1)] * 2
+
+
+@only("postgres")
+def test_json_in_a_domain_or_an_array_keeps_its_digits(tmp_path, crm):
+    document = """'{"n": 12345678901234567.01}'"""
+    crm(
+        "drop domain if exists document; create domain document as jsonb",
+        f"alter table customers add d document default {document}, add a jsonb[] default array[{document}::jsonb]",
+    )
+    inbox = Inbox(tmp_path, "id: integer, d: text, a: text", "changes", settings=TABLE).take()
+    assert inbox.rows("d, a")[0] == ('{"n":12345678901234567.01}', '[{"n":12345678901234567.01}]')
+
+
+def test_a_column_named_rowid(tmp_path, crm):
+    crm("alter table customers add rowid integer default 1")
+    inbox = Inbox(tmp_path, "id: integer, rowid: integer", "changes", settings=TABLE).take()
+    crm("insert into customers values (3, 3, '2026-01-03 10:00:00', 0)")
+    assert inbox.take().rows() == [(1, 1), (2, 1), (3, 0)]
+
+
+def test_a_look_at_a_slow_view_gives_up_and_leaves_it_to_a_run(tmp_path, crm, monkeypatch):
+    monkeypatch.setattr(remote_table, "PROBE_SECONDS", 1)
+    endless = "with recursive counted (id) as (select 1 union all select id + 1 from counted) select id from counted"
+    if crm.url.startswith("mysql"):
+        endless = "select seq + sleep(0.01) as id from seq_1_to_1000000"
+    crm("drop view if exists slow", f"create view slow as {endless}")
+    assert Inbox(tmp_path, "id: integer", settings="table: {url_env: CRM_URL, name: slow}").look().token
+
+
+@only("postgres")
+def test_no_setting_stays_in_a_pooled_session(tmp_path, crm, monkeypatch):
+    with pgbouncer(crm.url) as pooled:
+        monkeypatch.setenv("CRM_URL", pooled)
+        for name, value in (as_variables(pooled) | {"DBT_TARGET": "postgres"}).items():
+            monkeypatch.setenv(name, value)
+        inbox = inbox_of(tmp_path, "snapshot")
+        assert inbox.look().token is None
+        assert inbox.vault.value("show lock_timeout") != "0"
+        with psycopg.connect(pooled) as other_client:
+            assert other_client.execute("show lock_timeout").fetchone() == ("0",)

@@ -141,7 +141,7 @@ SPELLINGS = {
         ],
         datetime(2026, 3, 4, 8),
     )
-    | {"2026-03-04": datetime(2026, 3, 4), "2026-03-04 25:00": NO, "infinity": NO},
+    | {"2026-03-04": datetime(2026, 3, 4), "2026-03-04 25:00": NO, "infinity": datetime(9999, 12, 31)},
     "text": {" a ": " a ", "007": "007", "null": "null", "": None},
 }
 

@@ -44,7 +44,7 @@ def test_an_idle_look_reads_no_landed_file(tmp_path, monkeypatch):
     opened, real = [], Folder.open
     monkeypatch.setattr(Folder, "open", lambda folder, name: opened.append(name) or real(folder, name))
     assert inbox.look().token is None
-    assert opened == ["ledger.json", "erasures.json"]
+    assert opened == ["ledger.json"]
 
 
 def test_a_delivery_waits_for_its_marker(tmp_path):

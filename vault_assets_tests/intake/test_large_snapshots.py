@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from vault_assets.archive import packing
-from vault_assets.intake import common_lines, large_snapshots
+from vault_assets.intake.typing import common_lines, large_snapshots
 from vault_assets_tests.intake.inbox import Inbox
 
 COLUMNS = "id: integer, value: text, n: double"

@@ -1,6 +1,6 @@
 import pytest
 
-from vault_assets.intake.sources.paths import is_passed_over, path_time
+from vault_assets.archive.paths import is_passed_over, path_time
 
 
 @pytest.mark.parametrize(

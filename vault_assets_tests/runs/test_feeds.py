@@ -1,6 +1,5 @@
 """Change feeds, to the change list. The samples follow each tool's documentation, and land shuffled over three runs."""
 
-import json
 import random
 from datetime import date, datetime
 from decimal import Decimal
@@ -8,14 +7,16 @@ from decimal import Decimal
 import pytest
 
 from vault_assets_tests.harness import Sandbox, day
+from vault_assets_tests.intake.events import MS, lines
 
 pytestmark = pytest.mark.conformance
 
 OWN = 'columns: {id: integer, name: text, born: date, price: "decimal(8,2)"}'
+SCALED = OWN.replace('"decimal(8,2)"', '{type: "decimal(8,2)", scale: 2}')
 OP = "deleted_when: {column: op, values: [D]}"
 MODEL = f"""
 sources:
-  debezium: {{kind: changes, feed: debezium, key: [id], {OWN}}}
+  debezium: {{kind: changes, feed: debezium, key: [id], {SCALED}}}
   wrapped: {{kind: changes, feed: debezium, key: [id], columns: {{id: integer, at: timestamp, price: "decimal(8,2)"}}}}
   airbyte: {{kind: changes, feed: airbyte, key: [id], {OWN}}}
   dms: {{kind: changes, feed: dms, key: [id], {OWN}}}
@@ -44,12 +45,6 @@ sources:
       id: {{type: integer, sql: "envelope ->> 'id'"}}
       name: {{type: text, sql: "envelope ->> 'name'"}}
 """
-MS = 1767607200000
-"""10:00 on 5 January 2026."""
-
-
-def lines(*documents):
-    return "".join(json.dumps(document) + "\n" for document in documents)
 
 
 def event(op, hour, lsn, after=None, before=None):

@@ -1,19 +1,20 @@
 """The first promise: whatever the order, corrections, withdrawals and partial runs, the tables are the reference's.
 
-A dbt start costs seconds, so each example holds many independent groups of keys. VAULT_TEST_EXAMPLES asks for more.
+An example is one small group of keys with its rows in every file. A dbt start costs seconds, so all examples are first
+loaded side by side, in one vault. One that fails there is run alone, and shrunk. VAULT_TEST_EXAMPLES asks for more.
 """
 
 import csv
 import io
 import os
 import random
-import re
 from collections import Counter
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import duckdb
 import pytest
+import yaml
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
@@ -22,8 +23,11 @@ from vault_assets.model.tables import Catalogue
 from vault_assets.runs.replay import replay
 from vault_assets_tests import reference
 from vault_assets_tests.harness import GHOST, Sandbox, day, end_of, on_trino
+from vault_assets_tests.intake.events import lines
 from vault_assets_tests.reference import KEPT, REJECTED, Source, hash_key
 
+SEED = int(os.environ.get("VAULT_TEST_SEED", 20260105))
+EXAMPLES = int(os.environ.get("VAULT_TEST_EXAMPLES", 30))
 MODEL = """
 sources:
   people:
@@ -54,14 +58,37 @@ sources:
     kind: changes
     key: [id]
     time: at
-    sequence: [position]
+    sequence: [turn]
     previous_key: [old]
     deleted_when: {column: op, not_null: true}
     keep_when: {values: [same]}
     where: "region <> 'test'"
     columns:
-      {id: text, name: text, score: integer, old: text, position: integer, op: text,
+      {id: text, name: text, score: integer, old: text, turn: integer, op: text,
        at: {type: timestamp, epoch: s}, region: {type: text, store: false}}
+    hubs: {person: [id]}
+  log:
+    kind: changes
+    key: [id]
+    time: at
+    position: [position]
+    previous_key: [old]
+    deleted_when: {column: op, not_null: true}
+    keep_when: {values: [same]}
+    columns: {id: text, name: text, old: text, position: integer, op: text, at: timestamp}
+    hubs: {person: [id]}
+  report:
+    kind: snapshot
+    key: [id, place]
+    within: [place]
+    max_shrink: 1
+    columns: {id: text, place: text, score: integer}
+    hubs: {person: [id]}
+  fares:
+    kind: events
+    key: [id, name, nth]
+    format: {records: items}
+    columns: {id: {type: text, header: $.id}, name: text, nth: {type: integer, occurrence: true}}
     hubs: {person: [id]}
 hubs: {person: {key: [id]}, team: {key: [team]}, order: {key: [shop, number]}}
 links:
@@ -97,76 +124,104 @@ SOURCES = [
     Source("homes", "snapshot", ("id", "place"), ("score",)),
     Source("orders", "changes", ("shop", "number"), ("id", "team", "score"), time="at"),
     Source("visits", "events", ("visit",), ("id", "name")),
-    Source("edits", "changes", ("id",), ("name", "score"), time="at"),
+    Source("edits", "changes", ("id",), ("name", "score"), time="at", sequence="turn"),
+    Source("log", "changes", ("id",), ("name",), time="at", position="position"),
+    Source("report", "snapshot", ("id", "place"), ("score",), within="place"),
+    Source("fares", "events", ("id", "name", "nth"), (), occurrence="nth"),
 ]
 PERSON, TEAM, ORDER = ("id",), ("team",), ("shop", "number")
-GROUPS, DAYS = 12, 9
-OF_PEOPLE = (
-    "hub_person",
-    "sat_name",
-    "sat_homes",
-    "sat_last_order",
-    "sat_baskets",
-    "sat_visit",
-    "sat_edit",
-    "pit_plain",
-    "dim_person",
-)
-"""An erasure removes one person's rows from these, and changes no others."""
+DAYS = 7
+RUNS = 2 if on_trino() else 4
+
+# Few values and few keys make returns, moves and ties common. In a key, # stands for the example's number.
+PEOPLE = ["p#", "p#||x", "Pë#"]
+person = st.sampled_from(PEOPLE)
+any_spelling = st.sampled_from([*PEOPLE, "Pe\u0308#"])
+score = st.sampled_from([1, 1, 1, 2, 2, None, None, REJECTED])
+team = st.sampled_from(["t#", "u#", None])
+place = st.sampled_from(["home#", "work#", None])
+old = st.sampled_from([None] * 6 + PEOPLE)
 
 
-def random_rows(source, number, rng):
-    """A delivery. Few values and few keys to a group make returns, moves and ties common."""
-    rows = []
-    for group in range(GROUPS):
-        people, teams = [f"p{group}", f"p{group}||x", f"P{group}"], [f"t{group}", f"u{group}", None]
-        steady = random.Random(f"{source.name} {group}" if group % 3 == 0 and rng.random() < 0.7 else rng.random())
-        scores = [1, 1, 1, 2, 2, None, None, REJECTED]
-        if source.name == "people":
-            for person in steady.sample(people, steady.randint(1, 3)):
-                values = {"name": steady.choice("aA"), "score": steady.choice(scores), "team": steady.choice(teams)}
-                rows.append({"id": person, **values})
-        elif source.name == "homes":
-            places = [(person, place) for person in people[:2] for place in ("home", "work", None)]
-            for person, place in steady.sample(places, steady.randint(1, 4)):
-                rows.append({"id": person, "place": place, "score": steady.choice(scores)})
-        elif source.name == "orders":
-            for _ in range(rng.randint(0, 3)):
-                at = rng.choice([day(number), day(number), end_of(number), day(rng.randint(1, number), 12)])
-                row = {"shop": f"s{group}", "number": rng.choice([1, 2, 10, None]), "id": rng.choice([*people, None])}
-                is_deletion = rng.random() < 0.25
-                row |= {"team": rng.choice(teams), "score": None if is_deletion else rng.choice(scores)}
-                rows.append(row | {"at": at, "op": "D" if is_deletion else "U"})
-        elif source.name == "edits":
-            for _ in range(rng.randint(0, 3)):
-                row = {
-                    "id": rng.choice(people),
-                    "name": rng.choice(["a", "b", KEPT]),
-                    "score": rng.choice([1, None, KEPT]),
-                }
-                row |= {"old": rng.choice([None] * 8 + people), "position": rng.choice([None, 1, 2, 10])}
-                row |= {"op": rng.choice([None] * 5 + ["D"]), "region": rng.choice(["north"] * 5 + ["test"])}
-                rows.append(row | {"at": day(rng.randint(max(number - 2, 1), number))})
-        else:
-            for _ in range(rng.randint(0, 2)):
-                rows.append(
-                    {"visit": f"v{group}-{rng.randint(0, 7)}", "id": rng.choice(people), "name": rng.choice("ab")}
-                )
-    return rows or random_rows(source, number, rng)
+def rows_of(source, number):
+    """The strategy for one example's rows in the file of that day."""
+    one_of, days = lambda *values: st.sampled_from(values), range(max(number - 2, 1), number + 1)
+    deletion = one_of(None, None, None, None, "D")
+    columns = {
+        "people": {"id": person, "name": one_of("a", "A"), "score": score, "team": team},
+        "homes": {"id": person, "place": place, "score": score},
+        "orders": {
+            "shop": one_of("s#"),
+            "number": one_of(1, 2, 10, None),
+            "id": one_of(*PEOPLE, None),
+            "team": team,
+            "score": score,
+            "at": one_of(day(number), end_of(number), *(day(n, 12) for n in range(1, number + 1))),
+            "op": one_of("U", "U", "U", "D"),
+        },
+        "visits": {"visit": one_of(*(f"v#-{n}" for n in range(6))), "id": person, "name": one_of("a", "b")},
+        "edits": {
+            "id": any_spelling,
+            "name": one_of("a", "b", KEPT),
+            "score": one_of(1, None, KEPT),
+            "old": old,
+            "turn": one_of(None, 1, 2, 10),
+            "op": deletion,
+            "region": one_of("north", "north", "north", "north", "test"),
+            "at": one_of(*map(day, days)),
+        },
+        "log": {
+            "id": person,
+            "name": one_of("a", "b", KEPT),
+            "old": old,
+            "position": one_of(*(10 * n + step for n in days for step in range(3))),
+            "op": deletion,
+            "at": one_of(0, 20, 40),
+        },
+        "report": {"id": person, "place": one_of("home#", "work#"), "score": score},
+        "fares": {"id": any_spelling, "name": one_of("a", "b")},
+    }[source.name]
+    row = st.fixed_dictionaries(columns).map(sensible)
+    return st.lists(row, max_size=3, unique_by=source.key_of if source.kind == "snapshot" else None)
 
 
-def as_csv(rows):
+def sensible(row):
+    """A deletion has no values. Within a day of the log, its clock is in any order."""
+    if row.get("op") == "D" and "score" in row:
+        row = row | {"score": None}
+    return row | {"at": day(row["position"] // 10) + timedelta(minutes=row["at"])} if "position" in row else row
+
+
+def steady_rows(source, number, count):
+    """Rows that every content of a file has, so that no guard may hold one: most keys stay, and most rows are good."""
+    row = {"name": "a", "score": 1, "team": None, "place": "steady", "shop": "steady", "old": None, "turn": None}
+    row |= {
+        "op": "U" if source.name == "orders" else None,
+        "region": "north",
+        "at": day(number),
+        "position": 10 * number,
+    }
+    names = [name for name in yaml.safe_load(MODEL)["sources"][source.name]["columns"] if name != "nth"]
+    return [
+        {name: (row | {"id": f"steady{n}", "visit": f"steady{n}", "number": n})[name] for name in names}
+        for n in range(count)
+    ]
+
+
+def as_file(source, rows):
+    if source.name == "fares":
+        return "jsonl", lines(*({"id": row["id"], "items": [{"name": row["name"]}]} for row in rows)).encode()
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
     for row in rows:
         epoch = {"at": int(row["at"].replace(tzinfo=UTC).timestamp())} if "region" in row else {}
         writer.writerow({name: "?" if value is REJECTED else value for name, value in row.items()} | epoch)
-    return text.getvalue().encode()
+    return "csv", text.getvalue().encode()
 
 
 def expected_tables(sources, last_day):
-    people, homes, orders, visits, edits = sources
+    people, homes, orders, visits, edits, *_ = sources
     snapshots = [end_of(n) for n in range(2, last_day + 1) if n > last_day - 6 or day(n).weekday() == 6]
     hubs = {
         "person": reference.first_seen([(source, PERSON) for source in sources]),
@@ -204,7 +259,8 @@ def expected_tables(sources, last_day):
         tables[f"stg_{source.name}_current"] = [(*list(row.values())[:-2], row["ldts"]) for row in source.live(changes)]
     for name, hub in hubs.items():
         tables[f"hub_{name}"] = [
-            (key, *(value and str(value) for value in values), ldts, rsrc) for key, (ldts, rsrc, values) in hub.items()
+            (key, *(None if value is None else str(value) for value in values), ldts, rsrc)
+            for key, (ldts, rsrc, values) in hub.items()
         ]
     for name, link, roles in (("member", member, (PERSON, TEAM)), ("sale", sale, (ORDER, PERSON, TEAM))):
         tables[f"link_{name}"] = [
@@ -231,7 +287,7 @@ def query(table):
         columns = [
             name
             for name in columns
-            if name not in ("at", "op", "old", "position", "rsrc") and not name.startswith(("_", "hk_"))
+            if name not in ("at", "op", "old", "turn", "position", "rsrc") and not name.startswith(("_", "hk_"))
         ]
     elif table.kind == "satellite":
         columns = [name for name in columns if name not in ("rsrc", "hashdiff")]
@@ -245,95 +301,106 @@ def query(table):
     return f"""select "{'", "'.join(columns)}" from {table.name} where {condition}"""
 
 
-def plan_arrivals(rng, runs):
-    """For each run, the files that land before it. A day's file may come twice: the second corrects the first."""
-    arrivals = [[] for _ in range(runs)]
+def plan_arrivals(rng):
+    """(run, source, day) for each file, in the order of arrival. A day's file may come twice, as a correction."""
+    arrivals = []
     for source in SOURCES:
         for number in rng.sample(range(1, DAYS + 1), DAYS - 2):
-            on_time = min((number - 1) * runs // DAYS, runs - 1)
-            first = on_time if rng.random() < 0.7 else rng.randrange(runs)
-            for run in {first, rng.randrange(runs)} if rng.random() < 0.25 else {first}:
-                arrivals[run].append((source.name, number, random_rows(source, number, rng)))
-    return arrivals
+            first = min((number - 1) * RUNS // DAYS, RUNS - 1) if rng.random() < 0.7 else rng.randrange(RUNS)
+            arrivals += [
+                (run, source, number) for run in {first, rng.randrange(RUNS) if rng.random() < 0.25 else first}
+            ]
+    return sorted(arrivals, key=lambda arrival: arrival[0])
 
 
-@pytest.mark.conformance
-@seed(int(os.environ.get("VAULT_TEST_SEED", 20260105)))
-@settings(
-    max_examples=int(os.environ.get("VAULT_TEST_EXAMPLES", 1)),
-    phases=[Phase.generate],
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-@given(rng=st.randoms(use_true_random=True))
-def test_the_vault_is_a_function_of_the_accepted_deliveries(tmp_path_factory, rng):
-    vault = Sandbox(tmp_path_factory.mktemp("property"), MODEL)
-    sources = {source.name: replace(source, deliveries={}) for source in SOURCES}
+ARRIVALS = plan_arrivals(random.Random(SEED))
+examples = st.tuples(*(rows_of(source, number) for _, source, number in ARRIVALS))
+
+
+def numbered(rows, example):
+    return [
+        {name: each.replace("#", str(example)) if isinstance(each, str) else each for name, each in row.items()}
+        for row in rows
+    ]
+
+
+def load_and_compare(folder, histories):
+    """Deliver the examples side by side, with withdrawals and partial runs; then erase a person, and replay."""
+    vault, rng = Sandbox(folder, MODEL), random.Random(SEED)
     tables = [table for table in Catalogue(load_vault(vault.project.model_file)) if table.layer != "audit"]
     stored = [table.name for table in tables if table.kind not in ("history", "wide")]
     contents, last_day, known = {}, 3, {}
-    arrivals = plan_arrivals(rng, runs=2 if on_trino() else 6)
-
-    for run, files in enumerate(arrivals):
-        for name, number, rows in files:
-            vault.drop(f"{name}/2026-01-{number:02}.csv", as_csv(rows))
-            contents.setdefault((name, number), []).append(rows)
-        # A random correction may well drop most of its keys, and is then held.
-        problems = vault.run([f"source/{name}" for name in sources], succeeds=None).error
-        for held in re.findall(r"(\S+) is held", problems):
-            vault.decide("accept", held)
-        if run and rng.random() < 0.5:
-            name, number = rng.choice([file for file, versions in contents.items() if versions])
-            vault.decide("withdraw", f"{name}/2026-01-{number:02}.csv")
-            contents[name, number].pop()
-        if run and (step := rng.choice([0, 1, 1, 2, 3])):
+    for run in range(RUNS):
+        for index, (source, number) in ((n, each[1:]) for n, each in enumerate(ARRIVALS) if each[0] == run):
+            rows = [row for example, history in enumerate(histories) for row in numbered(history[index], example)]
+            rows += steady_rows(source, number, 3 * len(histories) + 4)
+            ending, content = as_file(source, rows)
+            versions = contents.setdefault(
+                (source.name, number, name := f"{source.name}/2026-01-{number:02}.{ending}"), []
+            )
+            if rows not in versions[-1:]:
+                vault.drop(name, content)
+                versions.append(rows)
+        vault.run([f"source/{source.name}" for source in SOURCES])  # it fails if a file is held
+        if run and rng.random() < 0.7:
+            file = rng.choice([file for file, versions in contents.items() if versions])
+            vault.decide("withdraw", file[-1])
+            contents[file].pop()
+        if run and (step := rng.choice([0, 1, 2, 3])):
             vault.edit(f"end: 2026-01-{last_day:02}", f"end: 2026-01-{last_day + step:02}")
             last_day += step
-
-        if 0 < run < len(arrivals) - 1 and rng.random() < 0.4:
+        if run == 1 < RUNS - 1:
             vault.run(rng.sample(stored, len(stored) // 2), full_refresh=rng.random() < 0.15)
             continue
-        vault.run(stored)
-        for name, source in sources.items():
-            source.deliveries = {
-                day(n): versions[-1] for (of, n), versions in contents.items() if of == name and versions
-            }
-        expected = expected_tables(list(sources.values()), last_day)
-        assert_same(vault.rows, tables, expected, f"after run {run}")
-        known[datetime.now(UTC)] = [replace(source) for source in sources.values()]
+        outcome = vault.run(stored, checks=run == RUNS - 1 and not on_trino())
+        assert {name for name in outcome.failed_checks if name.endswith(("_unique", "_pointers"))} == set()
+        latest = {file[:2]: versions[-1] for file, versions in contents.items() if versions}
+        sources = [
+            replace(source, deliveries={day(n): rows for (name, n), rows in latest.items() if name == source.name})
+            for source in SOURCES
+        ]
+        assert_same(vault.rows, tables, expected := expected_tables(sources, last_day), f"after run {run}")
+        known[datetime.now(UTC)] = sources
     assert len(expected) == len(stored) - 1
-    assert all(expected.values())
-    if on_trino():
+    people = sorted({row[1] for row in expected["hub_person"] if row[1].startswith("p")})
+    if on_trino() or not people:
         return
+    vault.erase("person", *([each] for each in people[::3]))
 
-    erased = rng.choice([row[0] for row in expected["stg_people_changes"]])
-    others = {name: Counter(vault.rows(query(table))) for table in tables if (name := table.name) in OF_PEOPLE}
-    vault.erase("person", [erased])
+    def without_them(sources):
+        for each in people[::3]:
+            sources = [reference.erased(source, each) for source in sources]
+        return expected_tables(sources, last_day)
+
     vault.run()
-    for table in (table for table in tables if table.name in OF_PEOPLE):
-        wanted = Counter({row: count for row, count in others[table.name].items() if row[0] != md5_of(erased)})
-        assert Counter(vault.rows(query(table))) == wanted, f"{table.name} after the erasure"
-
+    assert_same(vault.rows, tables, without_them(sources), "after the erasure")
+    time, file = rng.choice(list(known)), vault.folder / "past.duckdb"
     with vault.active():
-        replay(
-            vault.project,
-            load_vault(vault.project.model_file),
-            time := rng.choice(list(known)),
-            vault.folder / "past.duckdb",
-            print,
-        )
-    with duckdb.connect(vault.folder / "past.duckdb") as past:
-        expected = expected_tables(known[time], last_day)
-        expected = {name: [row for row in expected[name] if row[0] != md5_of(erased)] for name in OF_PEOPLE}
-        assert_same(lambda sql: past.sql(sql).fetchall(), tables, expected, "in the replay")
-
-
-def md5_of(person):
-    return hash_key({"id": person}, PERSON)
+        replay(vault.project, load_vault(vault.project.model_file), time, file, print)
+    with duckdb.connect(file) as past:
+        assert_same(lambda sql: past.sql(sql).fetchall(), tables, without_them(known[time]), "in the replay")
 
 
 def assert_same(rows, tables, expected, when):
     for table in (table for table in tables if table.name in expected):
         actual, wanted = Counter(rows(query(table))), Counter(expected[table.name])
         assert (actual - wanted, wanted - actual) == ({}, {}), f"{table.name} {when}"
+
+
+def for_each_example(check, *phases):
+    """With one seed, every call goes through the same examples."""
+    options = {"max_examples": EXAMPLES, "deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+    seed(SEED)(settings(phases=[Phase.generate, *phases], **options)(given(examples)(lambda history: check(history))))()
+
+
+@pytest.mark.conformance
+def test_the_vault_is_a_function_of_the_accepted_deliveries(tmp_path_factory):
+    histories = []
+    for_each_example(histories.append)
+    assert sum(len(rows) for history in histories for rows in history) > len(ARRIVALS) * EXAMPLES / 4
+    try:
+        load_and_compare(tmp_path_factory.mktemp("all"), histories)
+    except AssertionError:
+        if os.environ.get("VAULT_TEST_SHRINK", "no" if os.environ.get("CI") else "yes") == "yes":
+            for_each_example(lambda history: load_and_compare(tmp_path_factory.mktemp("one"), [history]), Phase.shrink)
+        raise

@@ -151,7 +151,6 @@ def test_a_bridge_follows_only_what_is_alive(vault):
 def test_checks_warn_of_what_the_model_loses(vault):
     assert vault.outcome.failed_checks == {
         "stg_phones_current:stg_phones_current_rebuilds",  # no table holds `forgotten`
-        "stg_lines_current:stg_lines_current_rebuilds",  # a line without a person is in no link
         "stg_staff_current:stg_staff_current_rebuilds",  # bob's team has two desks
         "sat_team_desk:sat_team_desk_rows_agree",
     }

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -16,19 +16,22 @@ from vault_assets.intake.readers.raw import (
     TOO_LONG,
     RawFile,
     Request,
-    Unreadable,
     advice,
-    is_fault_of_file,
+    doubt_of_footer,
     refuse_width,
     text_chunks,
     without_footer,
 )
+from vault_assets.intake.scratch import is_about_input
+from vault_assets.model.errors import Unreadable
 from vault_assets.model.sql import sql_literal
 
 RAGGED = "the row has more or fewer fields than the others"
 _SPARE_FIELDS = (8, 500)
 """How many fields too many a row may have, at the first try and at the second."""
-_TAIL_LINES = 10 * MAX_FOOTER_ROWS
+TAIL_LINES = 10 * MAX_FOOTER_ROWS
+"""How many of a file's last lines show whether it has a footer."""
+_SIGNS_OF_A_DUMP = (re.compile(r"(?m)(^|[\t,;|])\\N($|[\t,;|])"), re.compile(r"\\[\\tnr]"))
 
 
 def read_delimited(path: Path, request: Request) -> RawFile:
@@ -38,7 +41,7 @@ def read_delimited(path: Path, request: Request) -> RawFile:
     top = [line + "\n" for line in start.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]]
     layout = find_layout(top, request)
     refuse_width(len(layout.headers))
-    body = _Body(request.scratch.folder / "body.csv", layout, request)
+    body = _Body(request.scratch.file(".csv"), layout, request)
     body.write(chain([start[len("".join(top[: layout.lines_above])) :]], chunks))
     return body.regular_rows()
 
@@ -53,6 +56,9 @@ class _Body:
     has_quotes: bool = False
     ends_mid_line: bool = False
     lines: int = 0
+    has_footer: bool = False
+    doubt: str | None = None
+    signs_of_a_dump: set[re.Pattern[str]] = field(default_factory=set)
 
     def write(self, chunks: Iterator[str]) -> None:
         dialect, last = self.layout.dialect, ["", ""]
@@ -60,13 +66,21 @@ class _Body:
             for chunk in filter(None, dialect.cleaned(chunks)):
                 self.has_quotes = self.has_quotes or dialect.format.quote in chunk
                 self.lines += chunk.count("\n")
+                if "\\" in chunk and "escape" not in dialect.format.model_fields_set:
+                    self.signs_of_a_dump |= {sign for sign in _SIGNS_OF_A_DUMP if sign.search(chunk)}
                 file.write(dialect.marked(last[0]))
                 last = [last[1], chunk]
-            lines = "".join(last).rsplit("\n", _TAIL_LINES)
-            tail = [line.split(dialect.delimiter) for line in lines[-_TAIL_LINES:]]
-            end = len(lines) - len(tail) + without_footer(tail, len(self.layout.headers), dialect.format)
+            lines = "".join(last).rsplit("\n", TAIL_LINES)
+            tail = [line.split(dialect.delimiter) for line in lines[-TAIL_LINES:]]
+            kept = without_footer(tail, len(self.layout.headers), dialect.format)
+            end = len(lines) - len(tail) + kept
+            self.has_footer = any(line.strip() for line in lines[end:])
+            self.doubt = doubt_of_footer(tail[:kept], dialect.format)
             self.ends_mid_line = end == len(lines)
             file.write(dialect.marked("".join(line + "\n" for line in lines[:end])))
+        if self.signs_of_a_dump == set(_SIGNS_OF_A_DUMP):
+            setting = advice("""`escape` to "\\\\" if they escape, or to "" if they are text,""")
+            self.doubt = f"it writes NULL as \\N, as a database's dump does, and has other backslashes; {setting}"
 
     def regular_rows(self) -> RawFile:
         """The quick way. Its query fails if a row has another width."""
@@ -78,7 +92,7 @@ class _Body:
 
     def _all_rows(self) -> RawFile:
         scratch, layout, width = self.request.scratch, self.layout, len(self.layout.headers)
-        self._parse()
+        records = self._parse()
         fields = [
             f"case when _width > {index} then {layout.dialect.value(f'cells[{index + 1}]')} end as f{index}"
             for index in range(width)
@@ -90,10 +104,10 @@ class _Body:
             select {", ".join(fields)}, (_line + {layout.lines_above})::bigint as _line, {has_more} as _has_more,
                 case when _width not between {layout.least_width} and {width} then '{RAGGED}' end as _fault,
                 case when _fault is not null then {cells} end as _cells
-            from records""",
+            from {records}""",
             is_empty="not _has_more",
         )
-        line, last_width = scratch.row("select max(_line), arg_max_null(_width, _line) from records")
+        line, last_width = scratch.row(f"select max(_line), arg_max_null(_width, _line) from {records}")
         if line and last_width is None:
             raise Unreadable("a quote is not closed; is the file cut off?", line + layout.lines_above)
         if line and self.ends_mid_line and last_width < layout.least_width:
@@ -101,14 +115,13 @@ class _Body:
             raise Unreadable(cause, line + layout.lines_above)
         return raw
 
-    def _parse(self) -> None:
+    def _parse(self) -> str:
         for spare in _SPARE_FIELDS:
             records = self.layout.dialect.records(self.path, len(self.layout.headers) + spare, strict=True)
             try:
-                self.request.scratch.db.execute(f"create or replace table records as {records}")
-                return
+                return self.request.scratch.table(records)
             except duckdb.Error as error:
-                if not is_fault_of_file(error):
+                if not is_about_input(error):
                     raise
                 message = str(error)
             if "Expected Number of Columns" not in message:
@@ -135,7 +148,9 @@ class _Body:
             numbered,
             usual_point=self.layout.dialect.delimiter == ",",
             ends_mid_line=self.ends_mid_line,
-            lines=self.layout.lines_above - 1 + self.lines,
+            lines=None if self.signs_of_a_dump else self.layout.lines_above - 1 + self.lines,
+            doubt=self.doubt,
+            has_other_parts=self.has_footer or self.layout.lines_above > 1,
             has_cells=not numbered,
             positions_from=self.layout.positions_from,
         )

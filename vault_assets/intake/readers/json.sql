@@ -13,7 +13,19 @@ end;
 
 create macro keep_fractions(json) as numbers_as_text(json, '-?\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)');
 
-create macro plain_json(json) as regexp_replace(json_normalize(json), '"\x{fdd2}([^"]*)"', '\1', 'g');
+-- One text for equal values: keys in order, no spaces, and numbers without zeros at the end, so that 1.0 is 1.
+create macro without_end_zeros(json) as if(
+    regexp_matches(json, '\.\d*0[,}\]]'),
+    regexp_replace(json, '("(?:[^"\\]|\\.)*")|(\d)\.0+([,}\]])|(\.\d*[1-9])0+([,}\]])', '\1\2\3\4\5', 'g'),
+    json
+);
+create macro plain_json(json) as without_end_zeros(regexp_replace(json_normalize(json), '"\x{fdd2}([^"]*)"', '\1', 'g'));
+
+-- An object with only the members whose keys, in lower case, are among the names.
+create macro only_members(json, names) as '{' || array_to_string([
+    to_json(_key) || ':' || json_extract(json, '/' || replace(replace(_key, '~', '~0'), '/', '~1'))
+    for _key in json_keys(json) if list_contains(names, lower(trim(_key)))
+], ',') || '}';
 
 -- A spelling that no decimal mark can change.
 create macro as_exact_number(x) as if(contains(x, '.') and not contains(lower(x), 'e'), x || 'e0', x);

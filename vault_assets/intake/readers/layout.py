@@ -10,14 +10,15 @@ from vault_assets.intake.readers.dialect import Dialect
 from vault_assets.intake.readers.raw import (
     MAX_TITLE_ROWS,
     Request,
-    Unreadable,
     advice,
     by_position,
     header_score,
     refuse_width,
 )
+from vault_assets.model.errors import Unreadable
 
 _DELIMITERS = ",;\t|"
+_DMS_OPERATION = re.compile("[IUD]")
 _DMS_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
 
 
@@ -40,9 +41,9 @@ class Layout:
 def find_layout(top: Sequence[str], request: Request) -> Layout:
     """`top` are the file's first lines."""
     if not "".join(top).strip():
-        if request.format.header and request.feed != "dms":
+        if request.format.header and request.feed != "dms" and not request.may_be_empty:
             raise Unreadable("the file is empty")
-        return Layout(Dialect(",", request.format), list(request.positions) or [""], 0, 0)
+        return Layout(Dialect(",", request.format), list(request.types) or [""], 0, 0)
     if "\0" in top[0]:
         raise Unreadable(f"it is not UTF-8 text; for UTF-16, {advice('`encoding: utf-16`')}", 1)
     announced = top[0][4:5].strip("\n") if top[0].lower().startswith("sep=") else ""
@@ -68,7 +69,7 @@ def find_layout(top: Sequence[str], request: Request) -> Layout:
 def _records(text: str, dialect: Dialect, request: Request) -> list[_Record]:
     """Those that are not empty."""
     width = 1 + max(line.count(dialect.delimiter) for line in text.split("\n"))
-    path = request.scratch.folder / "top.csv"
+    path = request.scratch.file(".csv")
     cleaned = "".join(dialect.cleaned([text.removesuffix("\n") + "\n"]))
     path.write_text(dialect.marked(cleaned), "utf-8", newline="")
     refuse_width(width if width <= len(re.sub(r'"[^"]*"', "", text).split(dialect.delimiter)) else 0)
@@ -102,28 +103,45 @@ def _without_header(parsed: dict[str, list[_Record]], request: Request, lines_ab
     }
     if not usual:
         raise Unreadable("a quote is not closed; is the file cut off?", 1)
-    declared = len(request.positions)
-    delimiter = max(usual, key=lambda each: (usual[each][0] >= max(declared, 2), usual[each][1], usual[each][0]))
-    width, headers, envelope = usual[delimiter][0], list(request.positions), list[str]()
+    enough = max(_least_columns(request), 2)
+    delimiter = max(usual, key=lambda each: (usual[each][0] >= enough, usual[each][1], usual[each][0]))
+    width, headers = usual[delimiter][0], list(request.positions)
     if request.feed == "dms":
-        rows = [record.cells for record in parsed[delimiter] if len(record.cells) == width]
-        envelope = _dms_fields(rows, width - declared, request)
-    elif not headers:
+        envelope = _dms_fields([record.cells for record in parsed[delimiter]], width, request)
+        least_width = len(envelope) + _least_columns(request)
+        dialect = Dialect(delimiter, request.format)
+        return Layout(dialect, [*envelope, *headers], least_width, lines_above, len(envelope))
+    if not headers:
         headers = [f"column_{number}" for number in range(1, width + 1)]
-    headers = by_position([*envelope, *headers], width)
-    return Layout(Dialect(delimiter, request.format), headers, width, lines_above, len(envelope))
+    return Layout(Dialect(delimiter, request.format), by_position(headers, width), width, lines_above, 0)
 
 
-def _dms_fields(rows: list[list[str]], extra: int, request: Request) -> list[str]:
+def _least_columns(request: Request) -> int:
+    """A table may have gained its last columns since the file was written, if they are optional."""
+    return max((number for number, column in enumerate(request.in_order, start=1) if not column.optional), default=0)
+
+
+def _dms_fields(records: list[list[str]], width: int, request: Request) -> list[str]:
     """Before the table's own fields, DMS may put the operation and then a timestamp."""
+    rows, least, most = [row for row in records if len(row) == width], _least_columns(request), len(request.in_order)
     is_full_load = request.name.rpartition("/")[2].startswith("LOAD")
-    has_operation = extra > 0 and all(row[0] in ("I", "U", "D") for row in rows)
-    fields = ["Op"] if has_operation else []
-    if extra > len(fields) and all(_DMS_TIMESTAMP.fullmatch(row[len(fields)]) for row in rows):
+    first_type = request.in_order[0].type
+    fields: list[str] = []
+
+    def could_follow(pattern: re.Pattern[str], *, could_be_own: bool) -> bool:
+        rest = width - len(fields)
+        has_room = rest > (most if could_be_own else least)
+        return has_room and all(pattern.fullmatch(row[len(fields)]) for row in rows)
+
+    if could_follow(_DMS_OPERATION, could_be_own=is_full_load and first_type == "text"):
+        fields.append("Op")
+    if could_follow(_DMS_TIMESTAMP, could_be_own=first_type == "timestamp"):
         fields.append("dms_timestamp")
-    if extra != len(fields) or not (has_operation or is_full_load):
+    # With `CdcInsertsOnly`, change files have no operation. One that has it must not pass for the first column.
+    lacks_a_field = not (fields or is_full_load) and all(_DMS_OPERATION.fullmatch(row[0]) for row in rows)
+    if lacks_a_field or not least <= width - len(fields) <= most:
         raise Unreadable(
-            f"its rows have {len(rows[0])} fields, which do not fit the {len(request.positions)} declared columns; "
-            "DMS writes no header, so declare all of the table's columns, in their order"
+            f"its rows have {width} fields, which do not fit the {most} declared columns; DMS writes no header, so "
+            "declare all of the table's columns, in their order, and those that it gained later as `optional`"
         )
     return fields

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import duckdb
 
-from vault_assets.intake.readers.raw import RawFile, Request, Unreadable, is_fault_of_file, refuse_width
+from vault_assets.intake.readers.raw import RawFile, Request, parents_of, refuse_width
+from vault_assets.intake.scratch import is_about_input
+from vault_assets.model.errors import Unreadable
 from vault_assets.model.sources import fold_header
 from vault_assets.model.sql import sql_literal
 
@@ -23,13 +25,12 @@ def json_pointer(keys: Iterable[str]) -> str:
 
 def with_nested_fields(raw: RawFile, request: Request) -> RawFile:
     headers = [fold_header(header) for header in raw.headers]
-    if raw.is_json:
-        return _Expansion(raw, 0, request).run()
     lacking = request.types.keys() - headers
     for index, header in enumerate(headers):
         is_reached = any(each.startswith(f"{header}.") for each in lacking)
         is_struct = any(each.startswith(f"{header}.") for each in headers)
-        if not is_struct and (is_reached or (header == "_airbyte_data" and not request.types)):
+        is_whole_row = (index == 0 and raw.is_json) or (header == "_airbyte_data" and not request.types)
+        if is_whole_row or (is_reached and not is_struct):
             raw = _Expansion(raw.with_lines(), index, request).run()
     return raw
 
@@ -37,22 +38,23 @@ def with_nested_fields(raw: RawFile, request: Request) -> RawFile:
 class _Expansion:
     def __init__(self, raw: RawFile, index: int, request: Request) -> None:
         self.raw, self.request, self.scratch = raw, request, request.scratch
-        self.column, self.table = f"f{index}", f"nested_{index}"
+        self.column, self.seen = f"f{index}", Counter[str]()
         self.root = (raw.headers[index],) if raw.headers[index] else ()
 
     def run(self) -> RawFile:
         try:
             return self._with_fields(self._find_fields())
         except duckdb.Error as error:
-            if not is_fault_of_file(error):
-                raise
-            raise self._broken_row() from None
+            if is_about_input(error):
+                self._refuse_broken_row()
+            raise
 
-    def _broken_row(self) -> Unreadable:
+    def _refuse_broken_row(self) -> None:
         is_broken = f"{self.column} is not null and try(json_type({self.column})) is distinct from 'OBJECT'"
-        [line] = self.scratch.row(f"select min(_line) from ({self.raw.sql}) where {is_broken}")
-        where = f"column {self.root[0]!r} is " if self.root else ""
-        return Unreadable(f"{where}not one whole JSON object; is the file cut off, or is there other text?", line)
+        if line := self.scratch.value(f"select min(_line) from ({self.raw.sql}) where {is_broken}"):
+            where = f"column {self.root[0]!r} is " if self.root else ""
+            cause = f"{where}not one whole JSON object; is the file cut off, or is there other text?"
+            raise Unreadable(cause, line) from None
 
     def _header(self, keys: Keys) -> str:
         return ".".join((*self.root, *keys))
@@ -60,9 +62,9 @@ class _Expansion:
     def _find_fields(self) -> list[Keys]:
         """The paths that hold wanted fields, as the file spells them. Each level takes one pass."""
         if self.scratch.rows(rf"from ({self.raw.sql}) where not regexp_matches({self.column}, '^\s*\{{') limit 1"):
-            raise self._broken_row()
+            self._refuse_broken_row()
         wanted, fields, level = self.request.types, list[Keys](), list[Keys]([()])
-        parents = {header[:index] for header in wanted for index, each in enumerate(header) if each == "."}
+        parents = parents_of(wanted)
         while level:
             found = {keys: fold_header(self._header(keys)) for keys in self._children(level)}
             if wanted:
@@ -78,10 +80,11 @@ class _Expansion:
     def _children(self, level: Sequence[Keys]) -> list[Keys]:
         children: dict[Keys, None] = {}
         keys = f"json_keys({self.column}, {_pointers(level)})"
-        cursor = self.scratch.db.execute(f"select distinct {keys} as keys from ({self.raw.sql}) order by keys")
-        for (by_parent,) in (row for batch in iter(lambda: cursor.fetchmany(1000), []) for row in batch):
+        cursor = self.scratch.db.execute(f"select {keys} as keys, count(*) from ({self.raw.sql}) group by 1 order by 1")
+        for by_parent, rows in (row for batch in iter(lambda: cursor.fetchmany(1000), []) for row in batch):
             own = [(*parent, key) for parent, keys in zip(level, by_parent or (), strict=False) for key in keys or ()]
             for header, count in Counter(fold_header(self._header(keys)) for keys in own).items():
+                self.seen[header] += rows
                 if count > 1 and header in self.request.types:
                     raise Unreadable(f"column {header!r} is there twice in one object")
             children |= dict.fromkeys(own)
@@ -90,13 +93,12 @@ class _Expansion:
 
     def _with_fields(self, fields: Sequence[Keys]) -> RawFile:
         pointers = _pointers(fields or [()])
-        self.scratch.db.execute(f"""
-            create or replace table {self.table} as
+        table = self.scratch.table(f"""
             select * exclude (json), json_extract_string(json, {pointers}) as texts,
                 json_type(json, {pointers}) as types
             from (select *, keep_long_numbers({self.column}) as json from ({self.raw.sql}))""")
         kinds = [f"list(distinct {_kind(number)})" for number in range(1, len(fields) + 1)]
-        seen = self.scratch.row(f"select {', '.join(kinds)} from {self.table}") if fields else ()
+        seen = self.scratch.row(f"select {', '.join(kinds)} from {table}") if fields else ()
 
         by_header: dict[str, list[int]] = {}
         for number, keys in enumerate(fields, start=1):
@@ -111,8 +113,11 @@ class _Expansion:
             headers.append(self._header(fields[numbers[0] - 1]))
             exact |= set() if found & {"VARCHAR", "OBJECT"} else {index}
             sparse.add(index)
-        sql = f"select * exclude (texts, types){''.join(selected)} from {self.table}"
-        return replace(self.raw, headers=headers, sql=sql, exact=frozenset(exact), sparse=frozenset(sparse))
+        sql = f"select * exclude (texts, types){''.join(selected)} from {table}"
+        nested = {**self.raw.nested, **self.seen}
+        return replace(
+            self.raw, headers=headers, sql=sql, exact=frozenset(exact), sparse=frozenset(sparse), nested=nested
+        )
 
     def _value(self, number: int, keys: Keys, found: set[str], is_text: bool) -> str:
         """Numbers keep their digits. An object is written in one form, whatever the order of its keys."""

@@ -1,19 +1,18 @@
 """What all readers share: the request, the result, the limits, and finding the header and the footer."""
 
-import gzip
 import io
-import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import duckdb
-from backports import zstd
-
+from vault_assets.archive.paths import file_format
+from vault_assets.archive.unpacking import BROKEN_PACKING, refuse_unpacked, unpacked
 from vault_assets.intake.scratch import MAX_LINE_BYTES, ScratchDb
-from vault_assets.model.entities import Source
+from vault_assets.model.entities import Column, Source
+from vault_assets.model.errors import Unreadable
 from vault_assets.model.feeds import DEBEZIUM_SCHEMA
 from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sources import fold_header
@@ -21,26 +20,16 @@ from vault_assets.model.sources import fold_header
 MAX_FILE_COLUMNS = 5000
 MAX_TITLE_ROWS = 30
 MAX_FOOTER_ROWS = 30
-MAX_PACKING_RATIO = 200
-ALWAYS_UNPACKED_BYTES = 200_000_000
 TOO_LONG = f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes"
-BROKEN_PACKING = (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError)
+TOP = "$"
+"""The header of the field that holds the top of a JSON document, beside each of its records."""
 
 # The readers mark things in text with Unicode's noncharacters, which are set aside for a program's own use.
 LOST_VALUE = "\ufdd0"
 """Stands for a cell whose value the file does not hold in full."""
 STUB = "\ufdd3"
 """The header of a field that is set in the rows of which an erasure has left only a part."""
-LEAVING = "leaving"
-"""Its value where that part is the previous key, so that the row only ends that key."""
 _CHUNK_CHARACTERS = 1 << 18
-
-
-class Unreadable(Exception):
-    """The file cannot be loaded as it is. The cause never quotes a row's values."""
-
-    def __init__(self, cause: str, line: int | None = None) -> None:
-        super().__init__(f"line {line}: {cause}" if line else cause)
 
 
 def advice(setting: str) -> str:
@@ -57,17 +46,34 @@ class Request:
     format: FormatSpec
     types: Mapping[str, str] = field(default_factory=dict)
     """The declared type for each folded header."""
-    positions: Sequence[str] = ()
-    """The headers of a file that has none."""
+    in_order: Sequence[Column] = ()
+    """The columns of a file that has no header."""
     feed: str | None = None
+    may_be_empty: bool = False
+    """Whether a file without a single byte is a delivery of no rows, as it is on an increment's quiet day."""
 
     @classmethod
     def of(cls, scratch: ScratchDb, source: Source, file: str) -> "Request":
-        delivered = [column for column in source.read_columns if not column.sql]
-        types = {fold_header(header): column.type for column in delivered for header in column.headers}
-        types |= {DEBEZIUM_SCHEMA: "text"} if source.spec.feed == "debezium" else {}
-        positions = [column.headers[0] for column in delivered if column.name in source.declared.columns]
-        return cls(scratch, file, source.spec.format_of(file), types, positions, source.spec.feed)
+        format, feed = source.spec.format_of(file), source.spec.feed
+        if feed == "dms" and file_format(file) == "csv" and "null_values" not in format.model_fields_set:
+            format = format.model_copy(update={"null_values": ["NULL"]})  # DMS's default for `CsvNullValue`
+        own = [each for each in source.read_columns if each.is_delivered and each.name in source.declared.columns]
+        return cls(scratch, file, format, wanted_fields(source), own, feed, not source.is_whole)
+
+    @property
+    def positions(self) -> list[str]:
+        return [column.headers[0] for column in self.in_order]
+
+
+def wanted_fields(source: Source) -> dict[str, str]:
+    """The declared type for each folded header that the source reads."""
+    types = {fold_header(name): each.type for each in source.read_columns if each.is_delivered for name in each.headers}
+    return types | ({DEBEZIUM_SCHEMA: "text"} if source.spec.feed == "debezium" else {})
+
+
+def parents_of(headers: Iterable[str]) -> set[str]:
+    """The objects that dotted headers reach through."""
+    return {header[:index] for header in headers for index, each in enumerate(header) if each == "."}
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,8 @@ class RawFile:
     """Selects the rows that are not empty, in order: a text column for each header (f0, f1, ...), and `_fault`, which
     says why a row's fields cannot be trusted."""
     numbered: Callable[[], "RawFile"] | None = None
-    """The same rows by a slower way, which gives `_line` too and copes with ragged rows. None if `sql` does."""
+    """The same rows by the careful way, which gives `_line` too, copes with ragged rows, and raises Unreadable if the
+    file is broken. None if `sql` is that way already. Else `sql` is quicker, and may fail on such a file."""
     usual_point: bool = True
     """Whether 1.234 may be taken for a fraction, as it may in a file that separates by commas."""
     exact: frozenset[int] = frozenset()
@@ -88,6 +95,14 @@ class RawFile:
     """By header, in a format that has types."""
     sparse: frozenset[int] = frozenset()
     """The columns that a row may leave out. For each, `sql` has a flag: has0, has1, ..."""
+    nested: Mapping[str, int] = field(default_factory=dict)
+    """Each field that was seen inside JSON, wanted or not, by its folded header, with the number of its rows."""
+    outer: Sequence[str] = ()
+    """The folded names of the fields beside a JSON document's list of records."""
+    doubt: str | None = None
+    """Why the file might be meant otherwise than it was read, and the setting that says."""
+    has_other_parts: bool = False
+    """Whether the file may hold more than its rows, such as a title or other sheets."""
     has_lost_values: bool = False
     has_cells: bool = False
     """Whether `sql` has `_cells`: all the fields of a ragged row, also those beyond the last header."""
@@ -95,14 +110,19 @@ class RawFile:
     """In a file without a header, the field at which the declared columns begin."""
     ends_mid_line: bool = False
     lines: int | None = None
-    """In delimited text, how many follow the first; in JSON Lines, how many there are."""
+    """How many lines could be rows. It is None unless each could be read without the others."""
     settled: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By column: how text with two meanings was read before rows were erased from the file."""
 
     @property
     def is_json(self) -> bool:
         """Whether each row is one object, with no fields taken out of it."""
-        return [header for header in self.headers if header != STUB] == [""]
+        return [header for header in self.headers if header not in (STUB, TOP)] == [""]
+
+    @property
+    def leaves_out_nulls(self) -> bool:
+        """Whether its rows are JSON, in which a field that is null may be left out."""
+        return bool(self.nested) or self.is_json
 
     def with_lines(self) -> "RawFile":
         return self.numbered() if self.numbered else self
@@ -138,26 +158,26 @@ def without_footer(rows: Sequence[Sequence[str]], width: int, format: FormatSpec
     return end
 
 
+def doubt_of_footer(rows: Sequence[Sequence[str]], format: FormatSpec) -> str | None:
+    """A file's last rows may be a report's text without an empty row before them, if they are unlike the others."""
+
+    def is_text(row: Sequence[str]) -> bool:
+        return len(row) > 1 and " " in row[0].strip() and not "".join(row[1:]).replace('"', "").strip()
+
+    count = len(list(takewhile(is_text, reversed(rows))))
+    others = [row for row in rows[: len(rows) - count] if "".join(row).strip()]
+    if format.footer_lines is not None or not (count and others) or any(map(is_text, others)):
+        return None
+    has_words = any(" " in row[0].strip() for row in others)
+    has_gaps = any(not cell.strip() for row in others for cell in row[: len(rows[-1])])
+    if has_words and has_gaps:
+        return None
+    return f"it ends in text that is not in columns; {advice(f'`footer_lines: {count}`')} (to 0 if those are rows)"
+
+
 def refuse_width(columns: int) -> None:
     if columns > MAX_FILE_COLUMNS:
         raise Unreadable(f"it has more than the limit of {MAX_FILE_COLUMNS:,} columns")
-
-
-def refuse_unpacked(size: int, packed_size: int) -> None:
-    if size > max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed_size):
-        raise Unreadable(f"it unpacks to more than the limit of {MAX_PACKING_RATIO} times its size")
-
-
-def is_fault_of_file(error: duckdb.Error) -> bool:
-    """As opposed to the machine's, which must hold no file."""
-    is_full = "No space left" in str(error) or "Could not write" in str(error)
-    return not (is_full or isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException))
-
-
-def unpacked(file: IO[bytes], name: str) -> IO[bytes]:
-    openers: dict[str, Any] = {"gz": gzip.open, "zst": zstd.open}
-    opener = openers.get(name.lower().rpartition(".")[2])
-    return opener(file) if opener else file
 
 
 @contextmanager

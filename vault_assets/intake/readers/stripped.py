@@ -8,7 +8,7 @@ from vault_assets.intake.readers.raw import STUB, RawFile, Request, by_position
 from vault_assets.intake.scratch import ScratchDb, exactly, parquet
 from vault_assets.model.sql import sql_literal
 
-_KEPT = ("headers", "usual_point", "has_lost_values", "has_cells", "positions_from", "ends_mid_line")
+_KEPT = ("headers", "usual_point", "has_lost_values", "has_cells", "positions_from", "ends_mid_line", "outer", "doubt")
 
 
 def write_stripped(

@@ -8,21 +8,21 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
+from vault_assets.archive.unpacking import refuse_unpacked
 from vault_assets.intake.readers.raw import (
     LOST_VALUE,
     MAX_TITLE_ROWS,
     RawFile,
     Request,
-    Unreadable,
     advice,
     by_position,
+    doubt_of_footer,
     header_score,
-    refuse_unpacked,
     refuse_width,
     without_footer,
 )
 from vault_assets.intake.readers.xlsx import Package
-from vault_assets.model.errors import hint
+from vault_assets.model.errors import Unreadable, hint
 from vault_assets.model.sources import fold_header
 
 _DIGITS = 15
@@ -50,7 +50,8 @@ def read_workbook(path: Path, request: Request) -> RawFile:
         if types[column] == "text":
             rows[row][column] = shown
     tail = [list(map(str, row)) for row in rows[max(above, len(rows) - 1000) :]]
-    end = len(rows) - len(tail) + without_footer(tail, width, request.format)
+    kept = without_footer(tail, width, request.format)
+    end = len(rows) - len(tail) + kept
 
     def body() -> Iterator[list[Any]]:
         for line, row in enumerate(rows[above:end], start=above + 1):
@@ -58,9 +59,16 @@ def read_workbook(path: Path, request: Request) -> RawFile:
             if "".join(cells).strip() and not (above and cells == headers):
                 yield [line, *cells]
 
-    request.scratch.load("cells", {"_line": "bigint"} | {f"f{index}": "varchar" for index in range(width)}, body())
-    sql = r"select _line, null as _fault, nullif(replace(columns('^f'), E'\r\n', E'\n'), '') from cells"
-    return RawFile(headers, sql, usual_point=False, has_lost_values=True, positions_from=None if above else 0)
+    cells = request.scratch.load({"_line": "bigint"} | {f"f{index}": "varchar" for index in range(width)}, body())
+    return RawFile(
+        headers,
+        rf"select _line, null as _fault, nullif(replace(columns('^f'), E'\r\n', E'\n'), '') from {cells}",
+        usual_point=False,
+        has_lost_values=True,
+        positions_from=None if above else 0,
+        doubt=doubt_of_footer(tail[:kept], request.format),
+        has_other_parts=True,
+    )
 
 
 def _package(path: Path) -> Package | None:

@@ -6,7 +6,8 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from vault_assets.intake.readers.raw import LOST_VALUE, Unreadable
+from vault_assets.intake.readers.raw import LOST_VALUE
+from vault_assets.model.errors import Unreadable
 
 MAX_CELLS = 50_000_000
 _CELL = re.compile(rb'<(?:\w+:)?c (?=[^>]*?\br="([A-Z]+)(\d+)")([^>]*?)(?:/>|>(.*?)</(?:\w+:)?c>)', re.DOTALL)

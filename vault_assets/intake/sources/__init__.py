@@ -1,1 +1,1 @@
-"""Where deliveries come from. Each kind finds what is new, and enters it in the archive."""
+"""The first stage: collect. Each kind of source finds what is new, and enters it in the archive."""

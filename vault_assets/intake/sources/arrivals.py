@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from vault_assets.archive.deliveries import CLOCK_SKEW, Deliveries
 from vault_assets.archive.ledger import Copy, Entry, Ledger, Move
+from vault_assets.archive.paths import Unmatched, delivery_time, number_after_date, series_of, unpacked_path
 from vault_assets.archive.storage import Stat
-from vault_assets.intake.deliveries import CLOCK_SKEW, Deliveries
-from vault_assets.intake.sources.paths import Unmatched, delivery_time, series_of, unpacked_path
 from vault_assets.model.entities import Source
 
 _TICK = timedelta.resolution
+_LONGEST_PAUSE = timedelta(hours=12)
+"""Of a program that writes a file. After this, a longer content under the same name is another delivery."""
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Landed:
     content: str = ""
     """The checksum of what it unpacks to."""
     stored: Copy | None = None
+    continues: int | None = None
 
     @classmethod
     def at(cls, path: str, stat: Stat, source: Source) -> "Landed":
@@ -55,6 +58,9 @@ class Arrivals:
         self.moves = {move.file: move for move in ledger.moves}
         self.sizes = {entry.size for entry in ledger.entries}
         self.is_indexed = False
+        self.by_content, self.by_name = defaultdict[str, list[Entry]](list), defaultdict[str, list[Entry]](list)
+        self.last_at, self.slots = dict[datetime | None, Entry](), defaultdict[str, int](int)
+        self.held, self.withdrawn, self.taken = set[int](), set[int](), set[datetime]()
 
     def known_entry(self, path: str, sha256: str) -> Entry | None:
         """The entry that the path was last seen with, if these are its bytes."""
@@ -79,6 +85,13 @@ class Arrivals:
         if self._puts_right(file):
             return None
         return next((entry for entry in self.by_content[file.content][::-1] if self._is_move(entry, file)), None)
+
+    def may_continue(self, file: Landed) -> Entry | None:
+        """The undated file's earlier content, if its writer may only have paused there."""
+        earlier = self.latest.get(file.path)
+        if not (earlier and earlier.modified) or earlier.is_dated or earlier.size >= file.stat.size:
+            return None
+        return earlier if file.modified - earlier.modified <= _LONGEST_PAUSE else None
 
     def note_move(self, file: Landed, original: Entry) -> None:
         self.moves[file.path] = move = Move(file=file.path, sha256=file.sha256, entry=original.number)
@@ -112,8 +125,6 @@ class Arrivals:
         """Only where something is new: an idle look does without."""
         if not self.is_indexed:
             self.is_indexed = True
-            self.by_content, self.by_name = defaultdict[str, list[Entry]](list), defaultdict[str, list[Entry]](list)
-            self.last_at, self.slots = dict[datetime | None, Entry](), defaultdict[str, int](int)
             deliveries = Deliveries(self.source, self.ledger)
             self.held = {number for number, status in deliveries.statuses.items() if status == "held"}
             self.withdrawn, self.taken = deliveries.withdrawn, set(deliveries.times.values())
@@ -135,6 +146,7 @@ class Arrivals:
             "stored": file.stored,
             "modified": file.modified,
             "unclear": file.unclear,
+            "continues": file.continues,
             "unpacked_sha256": file.content if file.content != file.sha256 else None,
         }
 
@@ -153,6 +165,9 @@ class Arrivals:
             return _name(file.path) == _name(entry.file) or file.modified == (entry.modified or entry.time)
         if self._is_filed_away(entry, file):
             return True
+        numbers = [number_after_date(path) for path in (entry.file, file.path)]
+        if all(numbers) and len({each.series for each in numbers if each}) == 1 and numbers[0] != numbers[1]:
+            return False  # they may be two hours' snapshots
         # In numbered increments, the third may bring back what the first had.
         is_next_part = self.source.kind == "changes" and series_of(file.path) == series_of(entry.file)
         if is_next_part and self.last_at[entry.time].slot != entry.slot and entry.number not in self.withdrawn:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Protocol
 
 from vault_assets.archive.ledger import Ledger
-from vault_assets.archive.store import Archive
+from vault_assets.archive.store import Archive, Strip
 from vault_assets.intake.scratch import ScratchDb
 
 NOT_SEARCHED = "it is not archived, as it cannot be searched for erased people"
@@ -26,8 +26,21 @@ class Finding:
     """What would be ready, if this vault were the archive's writer."""
 
 
+@dataclass(frozen=True)
+class Collecting:
+    """What collecting works with."""
+
+    archive: Archive
+    ledger: Ledger
+    scratch: ScratchDb
+    strip: Strip | None
+    """Removes erased people from what arrives."""
+    is_thorough: bool = False
+    """Whether to read a table even if its probe shows no change."""
+
+
 class Origin(Protocol):
     def look(self, ledger: Ledger, now: datetime, *, remember: bool) -> Finding: ...
 
-    def take_in(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, *, thorough: bool) -> Finding:
+    def collect(self, into: Collecting) -> Finding:
         """Archive what is ready, and commit the ledger. Returns what is left."""

@@ -3,17 +3,17 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+from pydantic import BaseModel
+
+from vault_assets.archive.cache import SourceCache
 from vault_assets.archive.ledger import Ledger
-from vault_assets.archive.store import Archive
-from vault_assets.intake.cache import CacheFile
-from vault_assets.intake.scratch import ScratchDb
-from vault_assets.intake.sources.base import Finding
+from vault_assets.intake.sources.base import Collecting, Finding
+from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.intake.sources.remote_table import RemoteTable, remote_table
 from vault_assets.intake.sources.table_reads import TableReads, declared_names
 from vault_assets.model.entities import Source
 from vault_assets.model.errors import VaultError
 from vault_assets.model.fingerprint import fingerprint
-from vault_assets.model.project import Project
 from vault_assets.model.source_spec import TableSpec
 
 FULL_READ_EVERY = timedelta(days=1)
@@ -28,7 +28,7 @@ _BUSY_SHARE = 0.01
 """A table in daily use never stands still. One whose count moves by more than this is being loaded."""
 
 
-class LastRead(CacheFile):
+class LastRead(BaseModel):
     table: str = ""
     probe: str = ""
     watermark: str | None = None
@@ -40,7 +40,7 @@ class LastRead(CacheFile):
     """The ledger's length, by which a read that was cut short is noticed."""
 
 
-class LastLook(CacheFile):
+class LastLook(BaseModel):
     after_read: str = ""
     """Of the last read before it."""
     probe: str = ""
@@ -49,32 +49,31 @@ class LastLook(CacheFile):
 
 
 class DatabaseTable:
-    def __init__(self, project: Project, source: Source, spec: TableSpec) -> None:
-        self.source, self.spec, self.folder = source, spec, project.cache_of(source.name)
-        self.last = LastRead.read(self.folder / "table.json")
+    def __init__(self, cache: SourceCache, source: Source, spec: TableSpec) -> None:
+        self.source, self.spec, self.cache = source, spec, cache
+        self.last = cache.read(LastRead)
         self.identity = fingerprint(spec.model_dump(), source.kind, sorted(declared_names(source)))
 
     def look(self, ledger: Ledger, now: datetime, *, remember: bool) -> Finding:
-        look = LastLook.read(self.folder / "look.json")
+        look = self.cache.read(LastLook)
         if look.after_read != self._read_id(self.last) or not look.next_at or look.next_at <= now:
             look = self._probe(now)
             if remember:
-                look.write(self.folder / "look.json")
+                self.cache.write(look)
         if look.error:
             raise VaultError(look.error)
         if look.probe == self.last.probe and not self._needs_full_read(ledger, now):
             return Finding()
         return Finding(fingerprint(look.probe, self.last.full_read_at), [self.spec.name])
 
-    def take_in(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, *, thorough: bool) -> Finding:
-        now = datetime.now(UTC)
-        reads = TableReads(self.source, archive, ledger, scratch, self.spec.loaded_at)
+    def collect(self, into: Collecting) -> Finding:
+        now, ledger, reads = datetime.now(UTC), into.ledger, TableReads(self.source, into, self.spec.loaded_at)
         with remote_table(self.source, self.spec) as table:
             # The probes come first: whatever is written during the read makes the next probe differ.
             started = time.monotonic()
             read = LastRead(table=self.identity, probe=table.probe(), full_read_at=now)
             pause = self._pause(time.monotonic() - started)
-            is_full = thorough or self._needs_full_read(ledger, now)
+            is_full = into.is_thorough or self._needs_full_read(ledger, now)
             if not is_full and read.probe == self.last.probe:
                 return Finding()
             read.watermark, since = table.newest(), None
@@ -82,14 +81,15 @@ class DatabaseTable:
                 read.older_probe = table.probe(read.watermark)
                 if not is_full and self._can_resume(table, reads):
                     since, read.full_read_at = self.last.watermark, self.last.full_read_at
-            table.fetch(scratch, since)
-            if self.source.kind == "snapshot" and self._is_being_filled(table, reads, scratch):
+            fetched: Fetched | None = table.fetch(into.scratch, since)
+            if fetched and self.source.kind == "snapshot":
+                fetched = self._once_still(table, reads, fetched)
+            if not fetched:
                 return Finding(waiting={self.spec.name: "the table is being filled"})
             is_ordered = bool(table.primary_key)
-        reads.deliver(is_ordered=is_ordered)
+        reads.deliver(fetched, is_ordered=is_ordered, since=since)
         read.entries = len(ledger.entries)
-        read.write(self.folder / "table.json")
-        LastLook(after_read=self._read_id(read), probe=read.probe, next_at=now + pause).write(self.folder / "look.json")
+        self.cache.write(read, LastLook(after_read=self._read_id(read), probe=read.probe, next_at=now + pause))
         return Finding()
 
     def _read_id(self, read: LastRead) -> str:
@@ -101,7 +101,7 @@ class DatabaseTable:
         try:
             with remote_table(self.source, self.spec, is_probe=True) as table:
                 started = time.monotonic()
-                look.probe = table.probe()
+                look.probe = table.probe_in_time() or f"unknown at {now}"  # only a run can tell
                 look.next_at = now + self._pause(time.monotonic() - started)
         except VaultError as error:
             look.error, look.next_at = str(error), now + min(self._pause(time.monotonic() - began), _PAUSE_AFTER_ERROR)
@@ -130,11 +130,11 @@ class DatabaseTable:
             and table.probe(watermark) == self.last.older_probe
         )
 
-    def _is_being_filled(self, table: RemoteTable, reads: TableReads, scratch: ScratchDb) -> bool:
-        """A first read, or one that lacks keys, counts only once the table has stood still for a while."""
-        if (gone := reads.count_keys_gone()) == 0:
-            return False
-        [rows] = scratch.row("select count(*) from fetched")
+    def _once_still(self, table: RemoteTable, reads: TableReads, fetched: Fetched) -> Fetched | None:
+        """A first read, or one that lacks keys, counts only once the table has stood still. None if it does not."""
+        if (gone := reads.count_keys_gone(fetched)) == 0:
+            return fetched
+        rows = reads.scratch.value(f"select count(*) from {fetched.table}")
         is_reloaded = (
             gone and self.spec.loaded_at and self.last.watermark and not table.has_rows_up_to(self.last.watermark)
         )
@@ -145,10 +145,10 @@ class DatabaseTable:
             time.sleep(max(min(1.0, deadline - time.monotonic()), 0))
             count = table.count()
             if abs(count - rows) > _BUSY_SHARE * rows:
-                return True
+                return None
             if time.monotonic() >= deadline:
                 break
         if not gone or count == rows:
-            return False
-        table.fetch(scratch)  # a busy table: it is whole if the keys that were gone still are
-        return (reads.count_keys_gone() or 0) < gone
+            return fetched
+        fetched = table.fetch(reads.scratch)  # a busy table is whole if the keys that were gone still are
+        return fetched if (reads.count_keys_gone(fetched) or 0) >= gone else None

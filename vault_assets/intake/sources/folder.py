@@ -1,32 +1,23 @@
 """A source's landing folder: what is new in it, and taking that into the archive. The folder is only ever read."""
 
-import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+from vault_assets.archive.cache import SourceCache
 from vault_assets.archive.checksums import Checksums
 from vault_assets.archive.ledger import Copy, Entry, Ledger
-from vault_assets.archive.storage import CHUNK_BYTES, Folder, Stat
-from vault_assets.archive.store import Archive
-from vault_assets.intake.readers.raw import BROKEN_PACKING, Unreadable, refuse_unpacked, unpacked
-from vault_assets.intake.scratch import ScratchDb
+from vault_assets.archive.paths import FORMATS, file_format, is_passed_over, natural_order, series_of, unpacked_path
+from vault_assets.archive.storage import Folder, Stat
+from vault_assets.archive.unpacking import unpacked_checksum
 from vault_assets.intake.sources.arrivals import Arrivals, Landed
-from vault_assets.intake.sources.base import NOT_SEARCHED, Finding
+from vault_assets.intake.sources.base import NOT_SEARCHED, Collecting, Finding
 from vault_assets.intake.sources.markers import Group, Markers
-from vault_assets.intake.sources.paths import (
-    FORMATS,
-    file_format,
-    is_passed_over,
-    natural_order,
-    series_of,
-    unpacked_path,
-)
 from vault_assets.model.entities import Source
-from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.errors import Unreadable, VaultError, hint
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
 
@@ -56,37 +47,32 @@ class Survey:
         return Finding(token, ready, self.waiting, self.refused, sorted(self.unmatched))
 
 
-def unpacked_checksum(folder: Folder, name: str, path: str, size: int) -> str | None:
-    """Of the content of the file `name`, which is packed as `path` says; None if it does not unpack."""
-    digest, total = hashlib.sha256(), 0
-    try:
-        with folder.open(name) as file, unpacked(file, path) as content:
-            while chunk := content.read(CHUNK_BYTES):
-                refuse_unpacked(total := total + len(chunk), size)
-                digest.update(chunk)
-    except (*BROKEN_PACKING, Unreadable):
-        return None
-    return digest.hexdigest()
+class LandedChecksums(Checksums):
+    """Of each file's bytes, and of what they unpack to."""
+
+
+class Unsearched(Checksums):
+    """The settings under which a file could not be searched, and why. It is not tried again while both stay."""
 
 
 class Landing:
     def __init__(self, project: Project, source: Source) -> None:
         self.source, self.marker = source, source.spec.complete_when
-        self.folder = Folder(project.landing_url) / source.name
-        self.checksums = Checksums(project.cache_of(source.name) / "landing.json", self._checksums)
-        self.unsearched = Checksums(project.cache_of(source.name) / "unsearched.json", lambda _: [])
-        """The settings under which a file could not be read, and why. It is not tried again while both stay."""
+        self.folder, self.cache = Folder(project.landing_url) / source.name, SourceCache(project, source.name)
+        self.checksums, self.unsearched = self.cache.read(LandedChecksums), self.cache.read(Unsearched)
         self.settings = fingerprint(source.declared.model_dump())
+        self.copies: dict[str, Copy] = {}
+        """The last stored copy for each file name, and for each kind of name."""
 
     def look(self, ledger: Ledger, now: datetime, *, remember: bool) -> Finding:
         survey = self.survey(ledger)
         if remember:
-            self.checksums.save(survey.present)
+            self.checksums.save(self.cache, survey.present)
         return survey.finding()
 
     def survey(self, ledger: Ledger) -> Survey:
         """Sort the files. Only one that may be archived already is read, and only once."""
-        present = self.present = self.folder.files()
+        present = self.folder.files()
         arrivals, groups = Arrivals(self.source, ledger, present), defaultdict[Group, list[Landed]](list)
         survey = Survey(present, arrivals, markers := Markers(arrivals, present))
         for path, stat in present.items():
@@ -101,7 +87,7 @@ class Landing:
             groups.setdefault(group, [])
         causes = {group: cause for group, files in groups.items() if (cause := _waits_for(markers, group, files))}
         for group, file in ((group, file) for group, files in groups.items() for file in files):
-            if (tried := self.unsearched.cached(file.path, file.stat)) and tried[0] == self.settings:
+            if (tried := self.unsearched.of(file.path, file.stat)) and tried[0] == self.settings:
                 survey.refused[file.path], causes[group] = tried[1], f"{file.path!r} of the same delivery is held"
         by_time: dict[datetime | None, str] = {group.time: cause for group, cause in causes.items() if group.time}
         for group, files in groups.items():
@@ -111,8 +97,9 @@ class Landing:
                 survey.ready[group] = files
         return survey
 
-    def take_in(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, *, thorough: bool) -> Finding:
+    def collect(self, into: Collecting) -> Finding:
         """Archive the files that are ready, and commit them to the ledger as one batch."""
+        ledger = into.ledger
         survey, before = self.survey(ledger), (len(ledger.entries), len(ledger.moves), dict(ledger.markers))
         if growing := [survey.present[path] for path, cause in survey.waiting.items() if cause == GROWING]:
             time.sleep(min(SETTLE_SECONDS, max(map(_seconds_to_settle, growing)) + 0.01))
@@ -122,7 +109,7 @@ class Landing:
         names = ((entry.file.rpartition("/")[2], entry.stored) for entry in ledger.entries if survey.ready)
         self.copies = {key: stored for name, stored in names for key in (name, series_of(name))}
         groups = sorted(survey.ready, key=lambda group: _order(survey.ready[group]))
-        copied = {group for group in groups if self._copy(survey.ready[group], survey, archive, scratch.folder)}
+        copied = {group for group in groups if self._copy(survey.ready[group], survey, into)}
         after, unsettled = self.folder.files() if copied else survey.present, set[str | None]()
         for group in groups:
             if group in copied and all(after.get(file.path) == file.stat for file in survey.ready[group]):
@@ -135,24 +122,24 @@ class Landing:
         seen = {group.marker for group in survey.ready} - unsettled
         ledger.markers |= {marker: survey.present[marker].modified for marker in seen if marker}
         if before != (len(ledger.entries), len(ledger.moves), ledger.markers):
-            archive.commit(ledger)
-        self.checksums.save(survey.present)
-        self.unsearched.save(survey.present)
+            into.archive.commit(ledger)
+        self.checksums.save(self.cache, survey.present)
+        self.unsearched.save(self.cache, survey.present)
         return replace(survey, ready={}).finding()
 
-    def _checksums(self, path: str, sha256: str | None = None) -> list[str]:
+    def _checksums(self, path: str, stat: Stat, sha256: str | None = None) -> list[str]:
         sha256 = sha256 or self.folder.checksum(path)
         is_packed = unpacked_path(path) != path
-        return [sha256, (is_packed and unpacked_checksum(self.folder, path, path, self.present[path].size)) or sha256]
+        return [sha256, (is_packed and unpacked_checksum(self.folder, path, path, stat.size)) or sha256]
 
     def _new_file(self, path: str, stat: Stat, survey: Survey) -> Landed | None:
-        arrivals, checksums = survey.arrivals, self.checksums.cached(path, stat)
+        arrivals, checksums = survey.arrivals, self.checksums.of(path, stat)
         if not checksums:
             if is_passed_over(path) or PurePosixPath(path).name == self.marker:
                 return None
             is_settled = path in arrivals.latest or _seconds_to_settle(stat) <= 0
             if is_settled and arrivals.may_be_archived(path, stat):
-                checksums = self.checksums.of(path, stat)
+                checksums = self.checksums.note(path, stat, self._checksums(path, stat))
         if checksums and (entry := arrivals.known_entry(path, checksums[0])):
             survey.markers.known[path] = entry
             return None
@@ -171,14 +158,19 @@ class Landing:
             return file
         return None
 
-    def _copy(self, files: list[Landed], survey: Survey, archive: Archive, scratch: Path) -> bool:
+    def _copy(self, files: list[Landed], survey: Survey, into: Collecting) -> bool:
         for file in files:
             try:
-                with self.folder.open(file.path) as content:
-                    file.stored, sha256 = archive.keep(content, file.path, scratch, self._like(file))
+                with self.folder.open(file.path) as content, into.scratch.tidying():
+                    like = self._like(file)
+                    file.stored, sha256 = into.archive.keep(content, file.path, into.scratch.folder, like, into.strip)
+                if (earlier := survey.arrivals.may_continue(file)) and self._begins_with(file, earlier):
+                    file.continues = earlier.number
                 name = file.path.rpartition("/")[2]
                 self.copies |= dict.fromkeys((name, series_of(name)), file.stored)
-                checksums = [sha256, file.content] if sha256 == file.sha256 else self._checksums(file.path, sha256)
+                checksums = (
+                    [sha256, file.content] if sha256 == file.sha256 else self._checksums(file.path, file.stat, sha256)
+                )
             except Unreadable as error:
                 survey.refused[file.path] = cause = f"{NOT_SEARCHED}: {error}"
                 self.unsearched.note(file.path, file.stat, [self.settings, cause])
@@ -189,6 +181,9 @@ class Landing:
                 return False
             file.sha256, file.content = checksums
         return True
+
+    def _begins_with(self, file: Landed, earlier: Entry) -> bool:
+        return self.folder.checksum(file.path, earlier.size) == earlier.sha256
 
     def _like(self, file: Landed) -> Copy | None:
         """A snapshot mostly repeats the last file of its name, or of its kind of name."""

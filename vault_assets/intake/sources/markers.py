@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from vault_assets.archive.ledger import Entry
+from vault_assets.archive.paths import natural_order
 from vault_assets.archive.storage import Stat
 from vault_assets.intake.sources.arrivals import Arrivals, Landed
-from vault_assets.intake.sources.paths import natural_order
 
 
 class Group(NamedTuple):

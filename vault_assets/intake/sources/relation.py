@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Protocol
 
+from vault_assets.archive.deliveries import HISTORY_TIME
 from vault_assets.archive.ledger import Ledger
-from vault_assets.archive.store import Archive
-from vault_assets.intake.history import FROM, HISTORY_TIME, RECORD_SOURCE, TO, as_history_source, history_file
+from vault_assets.intake.history import FROM, RECORD_SOURCE, TO, as_history_source, history_file
 from vault_assets.intake.scratch import ScratchDb
-from vault_assets.intake.sources.base import Finding
-from vault_assets.intake.sources.table_reads import TableReads, declared_names, enter_read, strip_fetched
+from vault_assets.intake.sources.base import Collecting, Finding
+from vault_assets.intake.sources.fetched import Fetched
+from vault_assets.intake.sources.table_reads import TableReads, declared_names, enter_read, without_erased
 from vault_assets.model.document import Place
 from vault_assets.model.entities import Source
 from vault_assets.model.errors import hint
 from vault_assets.model.sources import fold_header
-from vault_assets.model.sql import sql_name
 
 
 class Relations(Protocol):
@@ -22,8 +22,8 @@ class Relations(Protocol):
 
     def fetch(
         self, source: Source, choose: Callable[[Sequence[str]], list[str]], scratch: ScratchDb, *, is_history: bool
-    ) -> None:
-        """Fill the scratch table `fetched` with the columns that `choose` picks from the relation's."""
+    ) -> Fetched:
+        """The columns that `choose` picks from the relation's."""
 
 
 def columns_to_read(source: Source, present: Sequence[str], relation: str, place: Place) -> list[str]:
@@ -33,7 +33,8 @@ def columns_to_read(source: Source, present: Sequence[str], relation: str, place
         names = {fold_header(header).partition(".")[0] for header in column.headers} | set(
             map(fold_header, column.headers)
         )
-        if not (column.sql or column.optional or names & folded) and column.name in source.declared.columns:
+        is_required = column.is_delivered and not column.optional and column.name in source.declared.columns
+        if is_required and not names & folded:
             (place / "columns" / column.name).refuse(
                 f"{relation} has no column {column.headers[0]!r}{hint(column.headers[0], present)}"
             )
@@ -65,29 +66,30 @@ class DbtRelation:
         """The plan knows whether the relation has been built since it was read."""
         return Finding()
 
-    def take_in(self, archive: Archive, ledger: Ledger, scratch: ScratchDb, *, thorough: bool) -> Finding:
-        source = self.source
+    def collect(self, into: Collecting) -> Finding:
+        source, scratch = self.source, into.scratch
         assert self.relations
         name = source.spec.model or source.spec.dbt_source or ""
-        self.relations.fetch(
+        fetched = self.relations.fetch(
             source, lambda present: columns_to_read(source, present, name, source.place), scratch, is_history=False
         )
         if source.kind != "snapshot":  # a query's rows come in no fixed order
-            scratch.db.execute("create or replace table fetched as from fetched order by all")
-        TableReads(source, archive, ledger, scratch, None).deliver()
+            fetched = Fetched(scratch.table(f"from {fetched.table} order by all"), fetched.headers)
+        TableReads(source, into).deliver(fetched)
         return Finding()
 
 
-def take_in_history(source: Source, relations: Relations, archive: Archive, ledger: Ledger, scratch: ScratchDb) -> None:
+def collect_history(source: Source, relations: Relations, into: Collecting) -> None:
     columns: dict[str, str] = {}
 
     def choose(present: Sequence[str]) -> list[str]:
         columns.update(history_columns(source, present))
         return list(dict.fromkeys(columns.values()))
 
-    relations.fetch(source, choose, scratch, is_history=True)
-    selected = ", ".join(f"{sql_name(column)} as {sql_name(name)}" for name, column in columns.items())
-    marks = {"time": HISTORY_TIME, "is_history": True, "corrects": "history"}
-    scratch.db.execute(f"create or replace table fetched as select {selected} from fetched")
-    strip_fetched(archive, history_file(source), scratch)
-    enter_read("from fetched", history_file(source), archive, ledger, scratch, **marks)
+    fetched = relations.fetch(source, choose, into.scratch, is_history=True)
+    fields = ", ".join(f"f{fetched.headers.index(column)} as f{index}" for index, column in enumerate(columns.values()))
+    fetched, file = (
+        Fetched(into.scratch.table(f"select {fields} from {fetched.table}"), list(columns)),
+        history_file(source),
+    )
+    enter_read(without_erased(fetched, file, into), file, into, time=HISTORY_TIME, is_history=True, corrects="history")

@@ -1,174 +1,180 @@
-"""Make a delivery of what was read from a table, which lies as text in the scratch table `fetched`."""
+"""Make a delivery of what was read from a table."""
 
-import json
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
-from vault_assets.archive.ledger import Entry, Ledger
-from vault_assets.archive.store import Archive
-from vault_assets.intake.deliveries import Deliveries
-from vault_assets.intake.readers.raw import Unreadable
-from vault_assets.intake.scratch import ScratchDb, parquet
-from vault_assets.intake.sources.base import NOT_SEARCHED
+from vault_assets.archive.deliveries import Deliveries
+from vault_assets.archive.ledger import Entry
+from vault_assets.intake.scratch import parquet
+from vault_assets.intake.sources.base import NOT_SEARCHED, Collecting
+from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.model.entities import Column, Source
-from vault_assets.model.errors import VaultError
+from vault_assets.model.errors import Unreadable, VaultError
+from vault_assets.model.feeds import TABLE_POSITION
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.sources import fold_header
-from vault_assets.model.sql import sql_literal, sql_name
-
-_ORDERED_TYPES = ("decimal(38, 9)", "timestamptz")
+from vault_assets.model.sql import sql_literal
 
 
 def declared_names(source: Source) -> dict[str, Column]:
     """The folded names of the table's columns that the source reads. A dotted header reaches into a JSON column."""
-    headers = [(fold_header(header), each) for each in source.read_columns if not each.sql for header in each.headers]
+    columns = (each for each in source.read_columns if each.is_delivered and each.headers != (TABLE_POSITION,))
+    headers = [(fold_header(header), each) for each in columns for header in each.headers]
     whole_json = {header.partition(".")[0]: Column(header, "text") for header, _ in headers if "." in header}
     return whole_json | dict(headers)
 
 
-def as_text(value: Any) -> str | None:
-    """A value as a database driver gives it."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool | dict | list):
-        return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str)
-    if isinstance(value, bytes | memoryview):
-        return value.hex()
-    if isinstance(value, datetime) and value.tzinfo:
-        return str(value.astimezone(UTC))
-    return f"{value:f}" if isinstance(value, Decimal) else str(value)
-
-
 class TableReads:
-    def __init__(self, source: Source, archive: Archive, ledger: Ledger, scratch: ScratchDb, loaded_at: str | None):
-        self.source, self.archive, self.ledger, self.scratch = source, archive, ledger, scratch
-        self.loaded_at = loaded_at and fold_header(loaded_at)
-        self.statuses = Deliveries(source, ledger).statuses
-        self.reads = [entry for entry in ledger.entries if entry.file.endswith(".parquet") and not entry.is_history]
+    def __init__(self, source: Source, into: Collecting, loaded_at: str | None = None):
+        self.source, self.into, self.scratch = source, into, into.scratch
+        self.loaded_at = fold_header(loaded_at or "")
+        self.statuses = Deliveries(source, into.ledger).statuses
+        self.reads = [each for each in into.ledger.entries if each.file.endswith(".parquet") and not each.is_history]
         self.names = sorted({*declared_names(source), *filter(None, [self.loaded_at])})
 
-    def count_keys_gone(self) -> int | None:
-        """How many keys of the last loaded read `fetched` lacks; None if none is loaded."""
+    def count_keys_gone(self, fetched: Fetched) -> int | None:
+        """How many keys of the last loaded read this one lacks; None if none is loaded."""
         if not (loaded := [entry for entry in self.reads if self.statuses[entry.number] == "loaded"]):
             return None
-        gone = f"({self._hashed(self._archived(loaded[-1]))}) anti join ({self._hashed()}) using (key)"
-        return int(self.scratch.row(f"select count(*) from {gone}")[0])
+        with self.scratch.tidying():
+            gone = f"({self._hashed(self._archived(loaded[-1]))}) anti join ({self._hashed(fetched)}) using (key)"
+            return int(self.scratch.value(f"select count(*) from {gone}"))
 
-    def deliver(self, *, is_ordered: bool = False) -> None:
+    def deliver(self, fetched: Fetched, *, is_ordered: bool = False, since: str | None = None) -> None:
         """Archive a snapshot if it differs from the last one, and of increments the rows that are new.
 
-        `is_ordered` says that the rows of one key come in the same order in every read.
+        `is_ordered` says that the rows of one key come in the same order in every read. With `since`, the table was
+        read only from that `loaded_at` on, and its older rows are as they were.
         """
-        strip_fetched(self.archive, "read.parquet", self.scratch)
-        is_snapshot = self.source.kind == "snapshot"
+        scratch, is_snapshot = self.scratch, self.source.kind == "snapshot"
+        fetched = without_erased(fetched, "read.parquet", self.into)
         if not is_snapshot:
-            self._keep_new_rows(is_ordered)
-        rows = "from fetched" if is_snapshot else "from fetched where rowid in (select row from hashed) order by rowid"
-        is_empty = not self.scratch.rows(f"from {'fetched' if is_snapshot else 'hashed'} limit 1")
-        if (is_empty and not (is_snapshot and self.reads)) or self._repeats_last_read(rows):
+            fetched = self._new_rows(fetched, is_ordered, since)
+        is_empty = not scratch.has_rows(f"from {fetched.table}")
+        if (is_empty and not (is_snapshot and self.reads)) or self._repeats_last_read(fetched):
             return
         held = [entry for entry in self.reads if self.statuses[entry.number] == "held" and not is_snapshot]
-        replaces = [entry.number for entry in held if not self._has_other_keys(entry)]
+        replaces = [entry.number for entry in held if not self._has_other_keys(entry, fetched)]
         earlier = (entry.time + timedelta.resolution for entry in self.reads[-1:] if entry.time and entry.time.tzinfo)
         time = max([datetime.now(UTC), *earlier])
-        file = f"{time:%Y%m%dT%H%M%S.%f}Z.parquet"
-        enter_read(rows, file, self.archive, self.ledger, self.scratch, time=time, replaces=replaces)
+        enter_read(fetched, f"{time:%Y%m%dT%H%M%S.%f}Z.parquet", self.into, time=time, replaces=replaces)
 
-    def _texts(self, relation: str) -> dict[str, str]:
-        """For each name that is read, its column as text; NULL if the relation lacks it."""
-        columns = {fold_header(name): sql_name(name) for name in self.scratch.db.sql(f"from {relation}").columns}
-        return {name: f"{columns.get(name, 'null')}::varchar" for name in self.names}
-
-    def _hashed(self, relation: str = "fetched") -> str:
+    def _hashed(self, fetched: Fetched) -> str:
         """NULLs are left out of the hashes, so a column that the source gains makes no row look new."""
-        texts = self._texts(relation)
 
         def hashed(names: list[str]) -> str:
-            cells = (f"{sql_literal(name + ':')} || strlen({texts[name]}) || ':' || {texts[name]}" for name in names)
+            fields = {sql_literal(name + ":"): fetched.field(name) for name in names}
+            cells = (f"{label} || strlen({field}) || ':' || {field}" for label, field in fields.items())
             return f"from_hex(md5(concat({', '.join(cells)})))::uuid"
 
         key = [fold_header(header) for column in self.source.key for header in column.headers]
-        is_plain_key = not any(column.sql for column in self.source.key) and not any("." in name for name in key)
+        is_plain_key = all(column.is_delivered for column in self.source.key) and not any("." in name for name in key)
         return f"""
-            select row_number() over () - 1 as row, {hashed(self.names)} as hash,
-                {hashed(key if is_plain_key else self.names)} as key,
-                {texts.get(self.loaded_at or "", "null::varchar")} as loaded_at
-            from {relation}"""
+            select rowid as row, {hashed(self.names)} as hash, {hashed(key if is_plain_key else self.names)} as key,
+                {fetched.field(self.loaded_at)} as loaded_at, {fetched.field(TABLE_POSITION)}::bigint as position
+            from {fetched.table}"""
 
-    def _archived(self, entry: Entry) -> str:
-        return parquet([self.archive.fetch(entry.stored, self.scratch.folder)])
+    def _archived(self, entry: Entry) -> Fetched:
+        return Fetched.of_parquet(self.scratch, self.into.archive.fetch(entry.stored, self.scratch.folder))
 
-    def _repeats_last_read(self, rows: str) -> bool:
+    def _repeats_last_read(self, fetched: Fetched) -> bool:
         if not self.reads or (self.source.kind != "snapshot" and self.statuses[self.reads[-1].number] != "held"):
             return False
-        sides = {-1: self._archived(self.reads[-1]), 1: f"({rows})"}
+        sides = {-1: self._archived(self.reads[-1]), 1: fetched}
         both = " union all ".join(
-            f"select {', '.join(self._texts(each).values())}, {sign} as _sign from {each}"
+            f"select {', '.join(f'{each.field(name)} as v{n}' for n, name in enumerate(self.names))}, {sign} as sign "
+            f"from {each.table}"
             for sign, each in sides.items()
         )
-        sums = f"select * exclude (_sign), sum(_sign) as _sum from ({both}) group by all"
-        return not self.scratch.rows(f"from ({sums}) where _sum <> 0 limit 1")
+        return not self.scratch.has_rows(f"select * exclude (sign) from ({both}) group by all having sum(sign) <> 0")
 
-    def _has_other_keys(self, entry: Entry) -> bool:
-        others = f"from ({self._hashed(self._archived(entry))}) anti join hashed using (key)"
-        return bool(self.scratch.rows(f"{others} limit 1"))
+    def _has_other_keys(self, entry: Entry, fetched: Fetched) -> bool:
+        held, new = self._hashed(self._archived(entry)), self._hashed(fetched)
+        return self.scratch.has_rows(f"from ({held}) anti join ({new}) using (key)")
 
-    def _keep_new_rows(self, is_ordered: bool) -> None:
-        """A row is new if no read had it, or if its key has come back to it. A row without a time of its own applies
-        at the time of the read, so one that is older than its key's last is left out."""
-        self.scratch.db.execute(f"create or replace table hashed as {self._hashed()}")
-        self._load_known()
-        is_changes = self.source.kind == "changes"
+    def _new_rows(self, fetched: Fetched, is_ordered: bool, since: str | None) -> Fetched:
+        """A row is new if no read had it, or if its key has come back to it.
+
+        A row that has overwritten its key's last one follows that, whatever their times. But while the table still
+        holds the last one, a row with an older time stays before it. If it has no time of its own, it is left out.
+        """
+        scratch, source = self.scratch, self.source
+        hashed, known = scratch.table(self._hashed(fetched)), self._known(fetched)
         is_last = "row = max(row) over (partition by key)" if is_ordered else "count(*) over (partition by key) = 1"
-        comparisons = [f"try_cast(loaded_at as {type}) < try_cast(newest as {type})" for type in _ORDERED_TYPES]
-        is_older = f"coalesce({', '.join(comparisons)}, loaded_at < newest, false)"
-        self.scratch.db.execute(f"""
-            create or replace table hashed as
+        has_come_back = "is_last and hash <> last_hash" if source.kind == "changes" else "false"
+        lies_before_read = _is_older("newest", sql_literal(since)) if since else "false"
+        is_outdated = f"last_stays and {_is_older('loaded_at', 'newest')}"
+        new = f"""
             with last as (
-                select key, arg_max(hash, (entry, row)) as last_hash, arg_max_null(loaded_at, (entry, row)) as newest
-                from known semi join hashed using (key) group by key
-            )
-            select row, hash, key from (select *, {is_last} as is_last from hashed) left join last using (key)
-            where (hash not in (select hash from known) or {is_changes} and is_last and hash <> last_hash)
-                and not ({is_changes and not self.source.time} and {is_older})""")
+                select key, arg_max(hash, (entry, row)) as last_hash, max(position) as last_position,
+                    arg_max_null(loaded_at, (entry, row)) as newest
+                from {known} semi join {hashed} using (key) group by key
+            ),
+            compared as (
+                select *, coalesce(hash not in (select hash from {known}) or {has_come_back}, false) as is_new,
+                    last_hash in (select hash from {hashed}) or {lies_before_read} as last_stays
+                from (select *, {is_last} as is_last from {hashed}) left join last using (key)
+            ),
+            staying as (select distinct key, true as has_old_rows from compared where not is_new or {lies_before_read})
+            select row,
+                if(last_hash is null or has_old_rows, last_position, {len(self.into.ledger.entries) + 1}) as position
+            from compared left join staying using (key)
+            where is_new
+                and not coalesce({is_outdated if source.kind == "changes" and not source.time else "false"}, false)"""
+        has_position = any(column.headers == (TABLE_POSITION,) for column in source.position)
+        position = f", position::varchar as f{len(fetched.headers)}" if has_position else ""
+        rows = f"""
+            select fetched.*{position} from {fetched.table} as fetched join ({new}) on row = fetched.rowid
+            order by row"""
+        return Fetched(scratch.table(rows), [*fetched.headers, *([TABLE_POSITION] if has_position else [])])
 
-    def _load_known(self) -> None:
-        """The table `known`: the hashes of all archived rows, but for those of held reads, which are to come again."""
-        db, folder = self.scratch.db, self.archive.project.cache_of(self.source.name)
-        cached = folder / f"known-{fingerprint(self.names, self.source.spec.key, self.loaded_at)}.parquet"
-        db.execute(f"create or replace table known as select *, 0 as entry, '' as copy from ({self._hashed()}) limit 0")
-        if cached.exists():
-            db.execute(f"insert into known from {parquet([cached])}")
+    def _known(self, fetched: Fetched) -> str:
+        """A table with the hashes of all archived rows, but for those of held reads, which are to come again."""
+        scratch, folder = self.scratch, self.into.archive.cache.folder
+        cached = folder / f"known-{fingerprint(self.names, self.source.spec.key, self.loaded_at, 'position')}.parquet"
+        empty = f"select *, 0 as entry, '' as copy from ({self._hashed(fetched)}) limit 0"
+        known = scratch.table(f"from {parquet([cached])}" if cached.exists() else empty)
         counted = [entry for entry in self.reads if self.statuses[entry.number] not in ("held", "replaced")]
         wanted = {(entry.number, entry.stored.sha256): entry for entry in counted}
-        present = set(self.scratch.rows("select distinct entry, copy from known"))
+        present = set(scratch.rows(f"select distinct entry, copy from {known}"))
         for number, _ in present - wanted.keys():
-            db.execute(f"delete from known where entry = {number}")
+            scratch.db.execute(f"delete from {known} where entry = {number}")
         for number, copy in wanted.keys() - present:
-            rows = self._hashed(self._archived(wanted[number, copy]))
-            db.execute(f"insert into known select *, {number}, '{copy}' from ({rows})")
+            with scratch.tidying():
+                rows = self._hashed(self._archived(wanted[number, copy]))
+                scratch.db.execute(f"insert into {known} select *, {number}, '{copy}' from ({rows})")
         if present != wanted.keys():
-            self.scratch.save("from known", cached)
+            scratch.save(f"from {known}", cached)
         for path in set(folder.glob("known-*")) - {cached}:
             path.unlink()
+        return known
 
 
-def strip_fetched(archive: Archive, name: str, scratch: ScratchDb) -> None:
+def _is_older(first: str, second: str) -> str:
+    """`loaded_at` comes as text, and may be a number or a time."""
+    typed = (
+        f"try_cast({first} as {type}) < try_cast({second} as {type})" for type in ("decimal(38, 9)", "timestamptz")
+    )
+    return f"coalesce({', '.join(typed)}, {first} < {second}, false)"
+
+
+def without_erased(fetched: Fetched, name: str, into: Collecting) -> Fetched:
     """Erased people's rows go before a read is compared with those that are archived."""
-    if archive.strip:
-        scratch.save("from fetched", whole := scratch.folder / "whole.parquet")
-        try:
-            if left := archive.strip(whole, name):
-                scratch.db.execute(f"create or replace table fetched as from {parquet([left])}")
-        except Unreadable as error:
-            raise VaultError(f"{NOT_SEARCHED}: {error}") from None
+    if not into.strip:
+        return fetched
+    into.scratch.save(f"select {fetched.named} from {fetched.table}", whole := into.scratch.file(".parquet"))
+    try:
+        left = into.strip(whole, name)
+    except Unreadable as error:
+        raise VaultError(f"{NOT_SEARCHED}: {error}") from None
+    return Fetched.of_parquet(into.scratch, left) if left else fetched
 
 
-def enter_read(query: str, file: str, archive: Archive, ledger: Ledger, scratch: ScratchDb, **fields: Any) -> None:
-    """Archive a query's rows as a Parquet file."""
-    scratch.save(query, copy := scratch.folder / "read.parquet")
+def enter_read(fetched: Fetched, file: str, into: Collecting, **fields: Any) -> None:
+    """Archive the rows as a Parquet file."""
+    scratch, ledger = into.scratch, into.ledger
+    scratch.save(f"select {fetched.named} from {fetched.table}", copy := scratch.file(".parquet"))
     with copy.open("rb") as content:
-        stored, sha256 = archive.keep(content, file, scratch.folder, is_searched=True)
+        stored, sha256 = into.archive.keep(content, file, scratch.folder)
     ledger.add(batch=ledger.next_batch(), file=file, sha256=sha256, size=copy.stat().st_size, stored=stored, **fields)
-    archive.commit(ledger)
+    into.archive.commit(ledger)

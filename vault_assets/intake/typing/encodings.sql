@@ -1,14 +1,30 @@
 -- Values that programs encode, as the text that a person would write. Any other text stays as it is.
 
 create macro from_epoch(x, microseconds, suffix) as case
+    when x in ('9223372036825200000', '-9223372036832400000') then 'too far'
     when regexp_full_match(x, '-?\d{1,20}(\.\d{1,9})?')
     then coalesce(try(make_timestamp(floor(x::decimal(29, 9) * microseconds)::bigint)::varchar || suffix), 'too far')
     else x
 end;
 
 create macro from_epoch_days(x) as case
-    when regexp_full_match(x, '-?\d+') then coalesce(try((date '1970-01-01' + x::integer)::varchar), 'too far')
+    when regexp_full_match(x, '-?\d{1,7}') then (date '1970-01-01' + x::integer)::varchar
+    when regexp_full_match(x, '-?\d+') then 'too far'
     else x
+end;
+
+-- A spreadsheet counts days and their fractions, in local time. Programs disagree on the days before March 1900.
+create macro from_spreadsheet_days(x) as case
+    when not regexp_full_match(x, '\d{1,7}([.,]\d+)?') then x
+    when replace(x, ',', '.')::double < 61 then 'unclear'
+    else (timestamp '1899-12-30' + to_seconds(round(replace(x, ',', '.')::double * 86400)))::varchar
+end;
+
+-- Debezium writes PostgreSQL's infinite dates and times as these numbers. A snapshot has other ones than the log.
+create macro with_infinity(x, decoded) as case
+    when x in ('9223372036825200000', '-2147472692', '-622191234') and decoded in ('too far', 'unclear') then 'infinity'
+    when x in ('-9223372036832400000', '-2147472691', '-625821272') and decoded in ('too far', 'unclear') then '-infinity'
+    else decoded
 end;
 
 create macro clock_of(x, microseconds) as if(regexp_full_match(x, '\d+'), from_epoch(x, microseconds, '')[12:], x);

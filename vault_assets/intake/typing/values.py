@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from vault_assets.model.entities import sql_type
+from vault_assets.model.entities import scale_of, sql_type
 from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sql import sql_literal
+from vault_assets.model.zones import first_pass, from_local
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,22 @@ def read_plain(field: str, type: str, format: FormatSpec, zone: str) -> str:
     elif type == "boolean":
         spellings["true|false"] = field
     elif "%Y-%d" not in f"{format.date_format} {format.timestamp_format}":
-        day, utc = r"\d{4}-\d\d-\d\d", r"(Z|\+00)" + ("?" if zone == "UTC" else "")
-        spellings[day if type == "date" else rf"{day}[ T]\d\d:\d\d:\d\d(\.\d{{1,9}})?{utc}"] = field
-        if type == "date" and not _patterns(format, type):
-            spellings[r"\d\d\.\d\d\.\d{4}"] = f"try_strptime({field}, '%d.%m.%Y')"
+        day, clock, dotted = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d:\d\d", r"\d\d\.\d\d\.\d{4}"
+        iso, local = rf"{day}[ T]{clock}(\.\d{{1,9}})?", dict[str, str]()
+        spellings[day if type == "date" else rf"{iso}(Z|\+00)"] = field
+        if type == "timestamp":
+            local[iso] = f"try_cast({field} as {target})"
+        if not _patterns(format, type):
+            form, pattern = (dotted, "%d.%m.%Y") if type == "date" else (f"{dotted} {clock}", "%d.%m.%Y %H:%M:%S")
+            (spellings if type == "date" else local)[form] = f"try_strptime({field}, '{pattern}')"
+        spellings = {form: from_local(time, zone) for form, time in local.items()} | spellings
     cases = [
         f"when regexp_full_match({field}, '{form}') then try_cast({x} as {target})" for form, x in spellings.items()
     ]
     return f"case {' '.join(cases)} end" if cases else f"cast(null as {target})"
 
 
-def read_any(field: str, type: str, readings: tuple[str, ...], format: FormatSpec) -> str:
+def read_any(field: str, type: str, readings: tuple[str, ...], format: FormatSpec, zone: str = "UTC") -> str:
     """The thorough way. Text with two readings takes the first of `readings` that fits it."""
     value = f"tidy({field})"
     if type == "boolean":
@@ -78,21 +84,25 @@ def read_any(field: str, type: str, readings: tuple[str, ...], format: FormatSpe
     if ambiguity_of(type) is DAYS:
         days = ", ".join(f"{reading}(day_part({value}))" for reading in ("plain_day", *readings))
         tries = [f"whole_year(try_strptime({value}, {sql_literal(pattern)}))" for pattern in _patterns(format, type)]
-        tries.append(f"at_clock(coalesce({days}), {value})")
-        return f"as_{type}(coalesce({', '.join(tries)}))"
+        tries += [f"at_clock(coalesce({days}), {value})", f"end_of_time({value})"]
+        return as_time(f"coalesce({', '.join(tries)})", type, zone)
     number = f"coalesce({', '.join(f'{reading}(signed({field}))' for reading in (*readings, 'with_exponent'))})"
     if type == "double":
         return f"coalesce(finite(try_cast({number} as double)) + 0, not_finite({value}))"
     return f"try_cast(within_scale({number}, {scale_of(type)}) as {sql_type(type)})"
 
 
+def as_time(iso: str, type: str, zone: str) -> str:
+    """ISO text as a date, or as a timestamp in UTC. The connection's zone must be `zone`."""
+    if type == "date" or zone == "UTC":
+        return f"as_{type}({iso})"
+    local = first_pass("as_timestamp(_iso)", zone)
+    return f"list_transform([{iso}], lambda _iso: if(has_offset(_iso), as_timestamp(_iso), {local}))[1]"
+
+
 def _patterns(format: FormatSpec, type: str) -> list[str]:
     patterns = [format.date_format, format.timestamp_format]
     return [pattern for pattern in (patterns if type == "date" else reversed(patterns)) if pattern]
-
-
-def scale_of(type: str) -> int:
-    return int(type.rstrip(")").partition(",")[2] or 0)
 
 
 def _plain_fraction(type: str) -> str:

@@ -35,7 +35,7 @@
   {%- elif not wanted -%}
     {{ vault_no_rows(columns) }}
   {%- elif names is none or is_all and names | length == present | length -%}
-    read_parquet({{ everything }}, hive_partitioning = false)
+    read_parquet({{ everything }}, hive_partitioning = false{{ ', union_by_name = true' if names is none }})
   {%- else -%}
 read_parquet([
     {%- for name in names %}

@@ -1,1 +1,0 @@
-"""Remove a person's rows from archived files, and from later ones before they are archived."""

@@ -1,0 +1,107 @@
+"""How far each node has got. This is the plan's cache: without it, everything is due, and one run finds that out."""
+
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from vault_assets.archive.cache import CacheFile
+from vault_assets.erasure.purge import Purge
+from vault_assets.model.fingerprint import fingerprint
+from vault_assets.project.graph import Graph
+
+PAUSES = tuple(timedelta(seconds=seconds) for seconds in (0, 30, 120, 480, 1800))
+"""After the first, second, ... failure in a row. The last repeats."""
+WHOLE_RUN = "run"
+"""The failures of runs that never got to work, or were cancelled, are kept under this id."""
+PURGE = "erasure"
+"""Likewise those of an erasure's last step."""
+UNKNOWN = ""
+"""The token of a table that exists, but may hold anything."""
+_CUT_SHORT = "the run ended before this was done"
+
+
+class Failure(BaseModel):
+    token: str
+    count: int
+    at: datetime
+    cause: str = _CUT_SHORT
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the attempt has no outcome: it is under way, or its run was killed."""
+        return self.cause == _CUT_SHORT
+
+    @property
+    def retry_at(self) -> datetime:
+        return self.at + PAUSES[min(self.count, len(PAUSES)) - 1]
+
+    def describe(self) -> str:
+        cause = " ".join(self.cause.split())[:300]
+        return f"failed {self.count} time(s), next try at {self.retry_at:%H:%M:%S} UTC: {cause}"
+
+
+class Measured(BaseModel):
+    rows: int | None = None
+    columns: dict[str, str] = {}
+    """Of a user's model, as is the lineage."""
+    lineage: dict[str, list[tuple[str, str]]] | None = None
+
+
+class Probe(BaseModel):
+    """Of one of the user's own dbt sources."""
+
+    checksum: str = ""
+    error: str | None = None
+    at: datetime
+    seconds: float
+    write_token: str = ""
+
+
+class Progress(CacheFile):
+    mark: str | None = None
+    """The warehouse's identity."""
+    inspected: str = ""
+    """The engine's write token when the warehouse was last compared with this."""
+    untouched: str | None = None
+    """The write token that the last run left, if only runs have written since everything was built and checked."""
+    done: dict[str, str] = {}
+    """The token that each table was built with, and that each test passed with."""
+    measured: dict[str, Measured] = {}
+    checked: dict[str, tuple[str, int]] = {}
+    """By table, the build and the load up to which the checks have passed its rows."""
+    checked_under: dict[str, str] = {}
+    """By table, the definitions of its checks and of the tables that they read."""
+    failures: dict[str, Failure] = {}
+    probes: dict[str, Probe] = {}
+    purge: Purge = Purge()
+    dropped: list[str] = []
+    """Tables in the warehouse that the model no longer has."""
+    last_run: str | None = None
+    last_run_at: datetime | None = None
+    """When it was last known to be at work."""
+    last_counted_run: str | None = None
+    """The last one that counted as a failure of the whole run."""
+
+    @staticmethod
+    def file(graph: Graph) -> Path:
+        return graph.project.cache / f"plan-{fingerprint(graph.engine.target.model_dump())}.json"
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        return cls.read(cls.file(graph))
+
+    def save(self, graph: Graph) -> None:
+        self.write(self.file(graph))
+
+    def attempt(self, id: str, token: str, now: datetime) -> Failure:
+        """Count a failure before the work, so that a killed run counts too. Success takes it back."""
+        before = self.failures.get(id)
+        count = before.count + 1 if before and before.token == token else 1
+        self.failures[id] = Failure(token=token, count=count, at=now)
+        return self.failures[id]
+
+    def paused(self, id: str, token: str, now: datetime) -> Failure | None:
+        failure = self.failures.get(id)
+        return failure if failure and failure.token == token and now < failure.retry_at else None

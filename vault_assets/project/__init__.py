@@ -1,0 +1,1 @@
+"""The dbt project of a vault: its manifest, and the graph of its nodes."""
