@@ -1,5 +1,6 @@
 """A large snapshot is stored and read as its changes, and that makes no difference to the result."""
 
+import gzip
 import io
 import json
 import random
@@ -10,6 +11,7 @@ import pytest
 
 from vault_assets.archive import packing
 from vault_assets.intake.typing import common_lines, large_snapshots
+from vault_assets_tests.intake.events import lines, row
 from vault_assets_tests.intake.inbox import Inbox
 
 COLUMNS = "id: integer, value: text, n: double"
@@ -27,7 +29,8 @@ ODD_LINES = [
 
 
 def as_json(line):
-    return json.dumps(dict(zip(("id", "value", "n"), line.split(","), strict=False)))
+    """Empty fields are left out, as many writers do."""
+    return json.dumps({name: text for name, text in zip(("id", "value", "n"), line.split(","), strict=False) if text})
 
 
 def days(rng, ending, suffix):
@@ -54,10 +57,23 @@ def test_reading_only_the_changed_lines_gives_the_same(tmp_path, monkeypatch, se
         inbox = Inbox(tmp_path / str(least), COLUMNS)
         for names in (list(files)[:3], list(files)[4:9], list(files)[9:], list(files)[3:4]):
             inbox.take({name: files[name] for name in names})
-        counts = [(file.status, file.row_count, file.rejected_count) for file in inbox.details.files]
+        counts = [(file.status, file.row_count, file.rejected_count) for file in inbox.details.files], inbox.problem
         found.append((sorted(inbox.rows("_delivered_at, id, value, n")), inbox.rejects(), counts))
     assert found[0] == found[1]
     assert "".join(inbox.said).count("by its changed lines") >= 4
+
+
+@pytest.mark.parametrize(("least", "pack"), [(0, False), (0, True), (1 << 30, False)])
+def test_a_file_that_omits_nulls_has_one_verdict_whatever_its_size_and_packing(tmp_path, monkeypatch, least, pack):
+    monkeypatch.setattr(large_snapshots, "LEAST_BYTES", least)
+    inbox, others = Inbox(tmp_path, "id: integer, value: integer, note: text"), [row(id, 1) for id in range(1, 40)]
+    for number, more in enumerate([[row(0, 1) | {"note": "the only one"}], [], [row(40, "bad")]], start=1):
+        content = lines(*others, *more).encode()
+        inbox.take({f"2026-01-0{number}.jsonl" + ".gz" * pack: gzip.compress(content) if pack else content})
+    for _ in range(2):
+        assert inbox.take().problem == ""
+        assert (len(inbox.current()), len(inbox.rejects())) == (39, 1)
+        shutil.rmtree(inbox.project.cache)
 
 
 def test_the_archive_keeps_a_difference_and_gives_back_the_exact_bytes(tmp_path, monkeypatch):

@@ -1,10 +1,16 @@
 """Hash keys and hashdiffs, against the test vectors in docs/tables.md."""
 
 import hashlib
+import os
+import uuid
 
 import pytest
 
+from vault_assets.intake.scratch import parquet
+from vault_assets.model import keys
+from vault_assets.model.load import load_vault
 from vault_assets_tests.harness import BEGINNING, GHOST, Sandbox, md5
+from vault_assets_tests.intake.inbox import shared_scratch
 
 pytestmark = pytest.mark.conformance
 
@@ -113,6 +119,18 @@ def test_a_link_needs_two_members_and_points_the_others_at_the_ghost(vault):
         (md5("2||^^||^^||100"), md5("2"), GHOST, md5("100")),
     }
     assert vault.rows("select hk_word, word, ldts from hub_word where rsrc = 'SYSTEM'") == [(GHOST, None, BEGINNING)]
+
+
+@pytest.mark.parametrize("source", ["pairs", "typed"])
+def test_python_gives_each_key_the_hash_that_the_macros_do(vault, source):
+    model = load_vault(vault.project.model_file)
+    rows = parquet(vault.project.typed.glob(f"rows/{source}/*/*.parquet"))
+    for role in model.sources[source].roles.values():
+        text = keys.key_text([keys.part_text(part) for part in role.parts], role.hub.ignore_case)
+        is_whole = " and ".join(f"{keys.part_text(part)} is not null" for part in role.parts)
+        texts = shared_scratch(os.getpid()).rows(f"select {text} from {rows} where {is_whole}")
+        in_python = {uuid.UUID(bytes=keys.hash_key(text, role.hub, "md5")) for [text] in texts}
+        assert set() < in_python <= set(vault.column(f"select hk_{role.hub.name} from hub_{role.hub.name}"))
 
 
 def test_changing_the_hash_gives_sha256_keys_throughout(vault):
