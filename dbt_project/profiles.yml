@@ -4,7 +4,8 @@ vault:
   outputs:
     duckdb:
       type: duckdb
-      path: "{{ flags.PROFILES_DIR }}/data/warehouse.duckdb"
+      # Dagster's DbtProjectComponent runs dbt in a copy of this folder. VaultComponent says where the original is.
+      path: "{{ env_var('VAULT_PROJECT_DIR') if '.local_defs_state' in flags.PROFILES_DIR | string else flags.PROFILES_DIR }}/data/warehouse.duckdb"
       threads: 1 # DuckDB spreads each query over all cores
       config_options:
         autoinstall_known_extensions: false

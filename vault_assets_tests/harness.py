@@ -1,5 +1,6 @@
 """A vault in a folder, used as a user would: write the model, drop files, materialise, query."""
 
+import copy
 import hashlib
 import json
 import os
@@ -23,6 +24,7 @@ from vault_assets.codegen.scaffold import scaffold
 from vault_assets.engines import ask_dbt_for_target, engine_for
 from vault_assets.erasure.command import Eraser
 from vault_assets.model.load import load_vault
+from vault_assets.model.project import Project
 from vault_assets.model.tables import Catalogue
 from vault_assets.runs.decisions import Decisions
 
@@ -120,9 +122,18 @@ class Sandbox:
         os.utime(path, (modified or time.time() - 60,) * 2)
         return path
 
-    def definitions(self):
+    def definitions(self, **options):
         with self.active():
-            return build_definitions(self.root)
+            return build_definitions(self.root, **options)
+
+    def clone(self, folder):
+        """A copy of the project on an empty disk: its code, and no data."""
+        other = copy.copy(self)
+        ignored = shutil.ignore_patterns("data", "target", "logs", "landing", "vault")
+        other.folder = shutil.copytree(self.folder, folder, ignore=ignored)
+        other.project = Project.find(folder)
+        other.root = other.project.root
+        return other
 
     def run(self, selection="*", checks=False, succeeds=True, instance=None, **config):
         definitions = self.definitions()

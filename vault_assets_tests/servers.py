@@ -92,10 +92,10 @@ def as_variables(url):
 
 
 @contextmanager
-def dagster_dev(vault):
+def dagster_dev(vault, program="dagster", *arguments):
     """The URL of `dagster dev`, with its daemon."""
     [port] = free_ports(1)
-    url, command = f"http://127.0.0.1:{port}", [BIN / "dagster", "dev", "--port", str(port)]
+    url, command = f"http://127.0.0.1:{port}", [BIN / program, "dev", "--port", str(port), *arguments]
 
     def answers():
         with suppress(OSError):

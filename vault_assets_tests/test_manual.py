@@ -21,7 +21,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
 
 
-MODELS = {f"{page} {number}": model for page in PAGES for number, model in enumerate(blocks(page, "yaml"), start=1)}
+def block_of(page, text):
+    """The one block of code on the page that holds the text."""
+    [block] = [each for each in blocks(page, r"\w+") if text in each]
+    return block
+
+
+MODELS = {
+    f"{page} {number}": model
+    for page in PAGES
+    for number, model in enumerate(blocks(page, "yaml"), start=1)
+    if re.search("(?m)^sources:", model)
+}
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -54,8 +54,15 @@ class CacheFile(BaseModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            return cls.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
+            return cls.parse(path.read_bytes())
+        except FileNotFoundError:
+            return cls()
+
+    @classmethod
+    def parse(cls, content: bytes | None) -> Self:
+        try:
+            return cls.model_validate_json(content or "{}")
+        except ValidationError:
             return cls()
 
     def write(self, path: Path) -> None:

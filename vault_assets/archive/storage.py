@@ -136,12 +136,14 @@ class Folder:
                 digest.update(chunk)
         return digest.hexdigest()
 
-    def write(self, name: str, text: str) -> None:
+    def write(self, name: str, content: str | bytes) -> None:
+        content = content.encode() if isinstance(content, str) else content
         if self.is_local:
-            write_text(Path(self.path(name)), text)
+            with replacing(Path(self.path(name))) as draft:
+                draft.write_bytes(content)
         else:
             with self._remote():
-                self.fs.pipe_file(self.path(name), text.encode())
+                self.fs.pipe_file(self.path(name), content)
 
     def store(self, local: Path, name: str, *, move: bool = False) -> None:
         if not self.is_local:

@@ -26,8 +26,8 @@ class Writer:
         folder = Path(self.archive.root).resolve() if self.archive.is_local else None
         if folder == (self.project.data / "archive").resolve():
             return True
-        if (named := self._named()) is not None:
-            return named == self._id()
+        if (named := self.named()) is not None:
+            return named in (self._id(), self.project.shared_id)
         return not (folder and folder.parts[-2:] == ("data", "archive") and (folder.parents[1] / MODEL_FILE).exists())
 
     @property
@@ -44,12 +44,16 @@ class Writer:
         self.take_over()
 
     def take_over(self) -> None:
-        if not self._id():
-            write_text(self.id_file, uuid.uuid4().hex)
-        if self._named() != (own := self._id()):
+        if self.named() != (own := os.environ.get("VAULT_WRITER") or self.project.shared_id or self.own_id()):
             self.archive.write(_WRITER, own)
 
-    def _named(self) -> str | None:
+    def own_id(self) -> str:
+        """That of this copy of the project. It is made on first use."""
+        if not self._id():
+            write_text(self.id_file, uuid.uuid4().hex)
+        return self._id()
+
+    def named(self) -> str | None:
         content = self.archive.read(_WRITER)
         return None if content is None else content.decode()
 

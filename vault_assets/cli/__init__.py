@@ -30,13 +30,12 @@ Entry = Annotated[int | None, typer.Option(help="An earlier content of the file,
 
 
 def _time(text: str) -> datetime:
+    from vault_assets.model.zones import parse_time
+
     try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter(f"{text!r} is not a time such as 2026-01-05 or '2026-01-05 07:00'") from None
-    if not 1900 < time.year < 9000:
-        raise typer.BadParameter("the year must be after 1900 and before 9000")
-    return time
+        return parse_time(text)
+    except VaultError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def _moment(text: str) -> datetime:
@@ -85,11 +84,12 @@ def suggest(
 @app.command()
 def plan() -> None:
     """Validate vault.yml, and show what the next run would do and why. Writes nothing."""
+    from vault_assets.plan.observing import observe
     from vault_assets.plan.plan import make_plan
     from vault_assets.plan.steps import Steps
     from vault_assets.project.parsing import peek
 
-    output.show_plan(Steps(make_plan(peek(*_open()), datetime.now(UTC))))
+    output.show_plan(Steps(make_plan(observe(peek(*_open()), datetime.now(UTC)))))
 
 
 @app.command()

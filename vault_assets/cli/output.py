@@ -89,10 +89,10 @@ def show_plan(steps: "Steps") -> None:
         )
     for stop in steps.stops:
         say(f"stops: {stop}")
-    for id in sorted(steps.plan.stuck & steps.plan.progress.failures.keys()):
-        say(f"paused: {steps.graph.nodes[id].name}: {steps.plan.progress.failures[id].describe()}")
-    if steps.dropped:
-        say(f"No longer in vault.yml, and left as they are: {', '.join(steps.dropped)}")
+    for id in sorted(steps.plan.stuck & steps.progress.failures.keys()):
+        say(f"paused: {steps.graph.nodes[id].name}: {steps.progress.failures[id].describe()}")
+    if dropped := steps.progress.dropped:
+        say(f"No longer in vault.yml, and left as they are: {', '.join(dropped)}")
 
 
 def show_status(status: "Status") -> None:
@@ -181,5 +181,6 @@ def show_erasure(report: "Report", *, is_done: bool) -> None:
         say("These keys were given before. `vault status` says whether their erasure is finished.")
     say(
         "An erasure does not reach: landing files, source tables, seeds, backups, earlier replays, other copies of "
-        "the warehouse, tables that vault.yml no longer has, dbt snapshots, and models with `full_refresh: false`."
+        "the warehouse, tables that vault.yml no longer has, dbt snapshots, models with `full_refresh: false`, "
+        "and models that other Dagster definitions build."
     )

@@ -9,14 +9,14 @@ from vault_assets.codegen.sql import names, quoted
 from vault_assets.model.entities import Bridge, Column, Dimension, Hub, Link, Pit, Satellite, Source, UserModel, Vault
 from vault_assets.model.tables import Table
 
-TAG = "vault_check"
+VAULT_TAG, TAG = "vault", "vault_check"
 Check = dict[str, dict[str, Any]]
 
 
 def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[Check]:
     def check(test: str, description: str, severity: str = "error", **arguments: Any) -> Check:
         meta = {"description": description, "scoped_by": arguments.get("changes" if test == "rebuilds" else "table")}
-        config = {"severity": severity, "tags": [TAG], "meta": meta}
+        config = {"severity": severity, "tags": [VAULT_TAG, TAG], "meta": meta}
         return {f"vault_{test}": {"name": f"{table.name}_{test}", "arguments": arguments, "config": config}}
 
     entity = table.entity

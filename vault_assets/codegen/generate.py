@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import yaml
 
 from vault_assets.archive.storage import write_text
 from vault_assets.codegen.arguments import macro_argument
-from vault_assets.codegen.checks import checks_of
+from vault_assets.codegen.checks import VAULT_TAG, checks_of
 from vault_assets.codegen.example import EXAMPLE
 from vault_assets.codegen.settings import project_settings
 from vault_assets.codegen.sql import jinja
@@ -23,7 +24,8 @@ from vault_assets.model.tables import Catalogue
 
 SOURCE_NAME = "source"
 MARK = "Generated from vault.yml; edits are overwritten."
-_OWNED = ".gitignore"
+_LIST = ".gitignore"
+"""Names the generated files of its folder."""
 
 
 def generated_folders(project: Project) -> tuple[Path, Path]:
@@ -49,16 +51,34 @@ def json_schema() -> str:
 
 
 def _synchronise(folder: Path, files: dict[str, str]) -> None:
-    """Make the folder hold just these files. Unchanged ones are not written, so dbt need not parse them again."""
-    present = {path for path in folder.rglob("*") if path.is_file()}
-    ignore = f"# {MARK}\n*\n"
-    is_marked = (folder / _OWNED).exists() and MARK in (folder / _OWNED).read_text("utf-8")
-    if present and not is_marked and not (folder / "vault_table.sql").exists():
-        raise VaultError(f"{folder} is for generated files, but holds others. Move them to another folder.")
-    for name, content in ({_OWNED: ignore} | files).items():
+    """Write these files, and delete the others that were generated. Any file of the user's stays, and git sees it.
+
+    Unchanged files are not written, so dbt need not parse them again.
+    """
+    earlier = _generated_files(folder)
+    if taken := sorted(name for name in files.keys() - earlier if (folder / name).exists()):
+        raise VaultError(f"{folder / taken[0]} is in the place of a generated file. Move it to another folder.")
+    if not earlier >= files.keys():  # a kill must not leave a file that the list lacks
+        _write_if_changed(folder / _LIST, _listing(earlier | files.keys()))
+    for name, content in files.items():
         _write_if_changed(folder / name, content)
-    for path in present - {folder / name for name in (_OWNED, *files)}:
-        path.unlink()
+    for name in earlier - files.keys():
+        (folder / name).unlink(missing_ok=True)
+    _write_if_changed(folder / _LIST, _listing(files))
+
+
+def _listing(names: Iterable[str]) -> str:
+    return "".join([f"# {MARK}\n", *(f"/{name}\n" for name in sorted([_LIST, *names]))])
+
+
+def _generated_files(folder: Path) -> set[str]:
+    """Those in the folder's list. Where that names none, as in a copy without dot files, their content shows it."""
+    lines = (folder / _LIST).read_text("utf-8").splitlines() if (folder / _LIST).exists() else []
+    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*.[sy][qm]l")}
+    if lines[:1] == [f"# {MARK}"] and f"/{_LIST}" in lines:
+        return {line[1:] for line in lines} & present.keys()
+    is_generated = re.compile(rf"\A.*{MARK}|\{{% (macro \w*vault_|test vault_|materialization vault)".encode())
+    return {name for name, path in present.items() if is_generated.search(path.read_bytes())}
 
 
 def _write_if_changed(path: Path, content: str) -> None:
@@ -76,7 +96,7 @@ def _model_files(vault: Vault) -> Iterator[tuple[str, str]]:
         model = {
             "name": table.name,
             "description": _as_text(table.description),
-            "config": {"tags": [table.layer]},
+            "config": {"tags": [VAULT_TAG, table.layer]},
             "columns": list(map(_column, table.columns)),
             "data_tests": list(checks_of(vault, table, argument)),
         }
@@ -94,6 +114,7 @@ def _source(source: Source) -> dict[str, Any]:
         "description": _as_text(source.description or f"The deliveries of {source.name} ({source.kind})."),
         "columns": list(map(_column, source.columns)),
         "config": {
+            "tags": [VAULT_TAG],
             "freshness": thresholds,
             "loaded_at_query": f"{{{{ vault_loaded_at({jinja(source.name)}, {jinja(LISTING_COLUMNS)}) }}}}",
         },

@@ -26,10 +26,12 @@ sources: {}
 """
 
 
-def scaffold(folder: Path, *, empty: bool) -> tuple[Project, list[Path]]:
-    """The vault, and the files that were written."""
+def scaffold(folder: Path, *, empty: bool, is_in_dagster_project: bool = False) -> tuple[Project, list[Path]]:
+    """The vault, and the files that were written. In a Dagster project, `folder` is the dbt project's own."""
     folder = folder.resolve()
-    project = Project(folder if (folder / "dbt_project.yml").exists() else folder / "dbt_project")
+    project = Project(
+        folder if is_in_dagster_project or (folder / "dbt_project.yml").exists() else folder / "dbt_project"
+    )
     root, written = project.root, []
     is_new = not (root / "dbt_project.yml").exists()
 
@@ -39,8 +41,9 @@ def scaffold(folder: Path, *, empty: bool) -> tuple[Project, list[Path]]:
             shutil.copyfile(content, path) if isinstance(content, Path) else path.write_text(content, "utf-8")
             written.append(path)
 
-    add(folder / "workspace.yaml", _WORKSPACE)
-    add(folder / "dagster.yaml", _INSTANCE)
+    if not is_in_dagster_project:
+        add(folder / "workspace.yaml", _WORKSPACE)
+        add(folder / "dagster.yaml", _INSTANCE)
     add(root / "dbt_project.yml", EXAMPLE / "dbt_project.yml")
     if is_new or not _has_profile(project):
         profile = project_settings(project).get("profile", "vault")

@@ -5,20 +5,23 @@ from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
+from dagster_dbt import DbtCliEventMessage
 
+from vault_assets.defs.failures import failure
 from vault_assets.defs.metadata import TableMetadata, source_metadata
 from vault_assets.defs.specs import Specs
 from vault_assets.defs.states import State, source_states, vault_states
-from vault_assets.intake.pipeline import Intake
+from vault_assets.engines.private_apis import dagster_dbt_message
 from vault_assets.intake.sources.base import Finding
 from vault_assets.intake.sources.folder import unclaimed
 from vault_assets.model.errors import VaultError
+from vault_assets.runs.request import Request
 from vault_assets.runs.results import NodeResult, SourceResult, summarise
 from vault_assets.runs.run import Run
 
 ONLY_DUE_TAG = "vault/only_due"
 
-Event = dg.MaterializeResult[Any] | dg.AssetCheckResult
+Event = dg.MaterializeResult[Any] | dg.AssetCheckResult | dg.AssetObservation
 
 
 class LoadConfig(dg.Config):
@@ -26,35 +29,40 @@ class LoadConfig(dg.Config):
     """Build the selected tables anew, as dbt's --full-refresh does."""
 
 
-def build_assets(specs: Specs) -> dg.AssetsDefinition:
-    checks = [*specs.tests.values(), *specs.state_checks.values()]
-
-    @dg.multi_asset(name="vault", specs=list(specs.assets.values()), check_specs=checks, can_subset=True)
+def build_assets(specs: Specs, op_name: str) -> dg.AssetsDefinition:
+    @dg.multi_asset(
+        name=op_name,
+        specs=list(specs.assets.values()),
+        check_specs=[*specs.tests.values(), *specs.state_checks.values()],
+        can_subset=True,
+        allow_arbitrary_check_specs=True,  # a dbt source is no asset of these definitions
+    )
     def vault(context: dg.AssetExecutionContext, config: LoadConfig) -> Iterator[Event]:
         assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
         selected = {id for id, spec in specs.assets.items() if spec.key in assets}
         selected |= {id for id, spec in specs.tests.items() if spec.key in checks}
-        is_planned = ONLY_DUE_TAG in context.run.tags
-        run = Run(
-            specs.graph,
+        request = Request(
             selected,
             context.log.info,
             context.log.warning,
-            is_planned,
-            config.full_refresh,
-            context.run.run_id,
+            only_due=ONLY_DUE_TAG in context.run.tags,
+            full_refresh=config.full_refresh,
+            run_id=context.run.run_id,
+            selectable_tests=specs.tests.keys(),
         )
+        run = Run(specs.graph, request)
         try:
             for result in run:
                 yield from (
                     _of_source(specs, result) if isinstance(result, SourceResult) else _of_node(specs, run, result)
                 )
         except VaultError as error:
-            raise dg.Failure(str(error)) from None
+            raise failure(str(error)) from None
         yield from (result for key, result in _states(specs, run) if key in checks)
-        context.log.info(summarise(run.graph, run.results))
+        summary = summarise(run.graph, run.results)
         if run.problems:
-            raise dg.Failure("\n".join(run.problems))
+            raise failure("\n".join([*run.problems, summary]))
+        context.log.info(summary)
 
     return vault
 
@@ -70,22 +78,34 @@ def _of_source(specs: Specs, result: SourceResult) -> Iterator[Event]:
 
 
 def _of_node(specs: Specs, run: Run, result: NodeResult) -> Iterator[Event]:
-    if (id := result.unique_id) not in run.selected or result.status == "skipped":
+    """dagster-dbt makes the event of a node that dbt ran. The vault adds what it knows of the load."""
+    if result.status == "skipped":
         return
-    if id in specs.assets and result.is_good:
-        metadata = TableMetadata(specs, run.graph, run.progress).of(result)
-        yield dg.MaterializeResult(
-            asset_key=specs.keys[id], metadata=metadata, data_version=dg.DataVersion(run.progress.done.get(id, ""))
-        )
+    id, events = result.unique_id, _dagster_dbt_events(specs, result)
+    metadata = {key: value for event in events for key, value in event.metadata.items()}
+    if id not in run.request.selected:
+        yield from (event for event in events if isinstance(event, dg.AssetObservation))
+    elif id in specs.assets and result.is_good:
+        metadata |= TableMetadata(specs, run.graph, run.progress).of(result)
+        version = dg.DataVersion(run.progress.done.get(id, ""))
+        yield dg.MaterializeResult(asset_key=specs.keys[id], metadata=metadata, data_version=version)
     elif check := specs.tests.get(id):
+        descriptions = {"unchanged": "It passed on these very rows.", "error": result.message}
         yield dg.AssetCheckResult(
             asset_key=check.asset_key,
             check_name=check.name,
             passed=result.status in ("pass", "unchanged"),
             severity=dg.AssetCheckSeverity.WARN if result.status == "warn" else dg.AssetCheckSeverity.ERROR,
-            description="It passed on these very rows." if result.status == "unchanged" else check.description,
-            metadata={"seconds": round(result.seconds, 3), "failing_rows": result.failures},
+            description=descriptions.get(result.status, check.description),
+            metadata=metadata | {"seconds": round(result.seconds, 3), "failing_rows": result.failures},
         )
+
+
+def _dagster_dbt_events(specs: Specs, result: NodeResult) -> list[Any]:
+    if not result.event or result.unique_id not in specs.described:
+        return []
+    message: DbtCliEventMessage = dagster_dbt_message(result.event)
+    return list(message.to_default_asset_events(specs.graph.manifest, specs.translator, project=specs.dbt_project))
 
 
 def _states(specs: Specs, run: Run) -> Iterator[tuple[dg.AssetCheckKey, dg.AssetCheckResult]]:
@@ -93,7 +113,7 @@ def _states(specs: Specs, run: Run) -> Iterator[tuple[dg.AssetCheckKey, dg.Asset
     taken_in = {result.unique_id: result for result in run.results if isinstance(result, SourceResult)}
     for id, source in graph.sources.items():
         result = taken_in.get(id) or SourceResult(id, None)
-        summary = result.outcome.summary if result.outcome else Intake(graph.project, graph.vault, source).summary()
+        summary = result.outcome.summary if result.outcome else graph.summary(id)
         found = result.outcome.found if result.outcome else Finding()
         states |= {(id, name): state for name, state in source_states(source, summary, found, result.error, now)}
     whole = dict(vault_states(specs, graph, run.lost, unclaimed(graph.project, graph.vault.sources)))

@@ -4,14 +4,15 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from vault_assets.archive.lock import is_locked
+from vault_assets.defs.archiving import request_to_archive
 from vault_assets.defs.assets import ONLY_DUE_TAG
 from vault_assets.defs.earlier_runs import VAULT_TAG, reason_to_wait, vault_id
-from vault_assets.defs.screens import Screens, Shown
+from vault_assets.defs.screens import Screens
 from vault_assets.defs.specs import Specs
 from vault_assets.model.errors import VaultError
+from vault_assets.plan.observing import observe
 from vault_assets.plan.plan import Plan, make_plan
-from vault_assets.project.parsing import prepare
+from vault_assets.project.parsing import BrokenProject, prepare
 from vault_assets.queries.status import overdue
 
 _AT_WORK = "A run is at work. What arrives meanwhile is loaded after it."
@@ -24,7 +25,6 @@ Tick = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext
 class Automation:
     def __init__(self, specs: Specs, assets: dg.AssetsDefinition) -> None:
         self.specs, self.graph = specs, specs.graph
-        self.broken_model: dict[str, str] = {}
         everything = dg.AssetSelection.assets(assets)
         self.load_job = dg.define_asset_job(
             "load_vault", everything, description="Take deliveries in and load.", executor_def=dg.in_process_executor
@@ -42,16 +42,19 @@ class Automation:
         )
         def fresh_sources(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             """Loads the descendants of sources with fresh data, and whatever else is behind."""
-            shown = Shown.model_validate_json(context.cursor or "{}")
-            shown.failing |= self.broken_model
+            screens = Screens(self.specs, context.instance)
             try:
-                result = self.tick(context, Screens(self.specs, context.instance, shown))
-            except VaultError as error:  # Dagster keeps no cursor of a tick that fails
-                self.broken_model = shown.failing
+                plan = self._plan()
+            except VaultError as error:
+                screens.show_broken_model(str(error))
+                if isinstance(error, BrokenProject):
+                    keys = {source.name: self.specs.keys[id] for id, source in self.specs.graph.sources.items()}
+                    return request_to_archive(self.graph.project, keys, error)
                 raise error.with_traceback(None) from None
-            self.broken_model = {}
-            context.update_cursor(shown.model_dump_json())
-            return result
+            if not plan:
+                return dg.SkipReason(_AT_WORK)
+            context.update_cursor(screens.update(plan, context.cursor))
+            return self._request(context, plan, plan.due, _report(plan))
 
         return fresh_sources
 
@@ -62,7 +65,11 @@ class Automation:
         @dg.schedule(cron_schedule="*/15 * * * *", job=self.load_job, execution_timezone="UTC", default_status=running)
         def advance_calendars(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
             """Adds the snapshots that have come due, however many, to the calendars, PITs and bridges."""
-            return self.tick(context, None)
+            if not (plan := self._plan()):
+                return dg.SkipReason(_AT_WORK)
+            following = plan.due & self.graph.descendants(plan.due & self.graph.calendars.keys())
+            nodes = plan.due & self.graph.ancestors(following)
+            return self._request(context, plan, nodes, "Every calendar is up to date.")
 
         daily_checks = dg.ScheduleDefinition(
             name="daily_checks",
@@ -74,32 +81,24 @@ class Automation:
         )
         return [advance_calendars, daily_checks]
 
-    def tick(self, context: Tick, screens: Screens | None) -> dg.RunRequest | dg.SkipReason:
-        """The schedule has no screens to keep, and asks only for what the calendars need."""
-        project, now, calendars_only = self.graph.project, datetime.now(UTC), not screens
-        if is_locked(project):
-            return dg.SkipReason(_AT_WORK)
-        try:
-            self.graph = graph = prepare(project, self.graph)
-        except VaultError as error:
-            if screens:
-                screens.show_broken_model(str(error))
-            raise
-        plan = make_plan(graph, now, runnable=self.specs.assets, remember=True)
-        if plan.is_run_at_work:
-            return dg.SkipReason(_AT_WORK)
-        if screens:
-            screens.update(plan)
-        if reason := reason_to_wait(context.instance, graph, plan.progress, now):
+    def _plan(self) -> Plan | None:
+        """None while a run is at work."""
+        if self.graph.sharing.is_locked():
+            return None
+        self.graph = prepare(self.graph.project, self.graph)
+        seen = observe(self.graph, datetime.now(UTC), remember=True)
+        return None if seen.is_run_at_work else make_plan(seen, runnable=self.specs.assets)
+
+    def _request(self, context: Tick, plan: Plan, nodes: set[str], if_none: str) -> dg.RunRequest | dg.SkipReason:
+        graph = self.graph
+        if reason := reason_to_wait(context.instance, graph, plan.seen.progress, plan.seen.now):
             return dg.SkipReason(reason)
-        nodes = plan.due
-        if calendars_only:
-            nodes = graph.ancestors(nodes & graph.descendants(nodes & graph.calendars.keys())) & nodes
         if not nodes:
-            return dg.SkipReason("Every calendar is up to date." if calendars_only else _report(plan))
+            return dg.SkipReason(if_none)
         context.log.info(_report(plan))
-        checks = [check for id, check in self.specs.tests.items() if _is_users_test_of(plan, id, nodes)]
-        checks += [check for (id, _), check in self.specs.state_checks.items() if id in nodes & graph.sources.keys()]
+        tests = [test.id for test in graph.of_kind("test") if graph.tested(test) & nodes]
+        checks = [self.specs.tests[id] for id in tests if id in self.specs.tests]
+        checks += [check for (id, _), check in self.specs.state_checks.items() if id in nodes]
         return dg.RunRequest(
             asset_selection=[self.specs.assets[id].key for id in sorted(nodes)],
             asset_check_keys=[check.key for check in checks],
@@ -107,20 +106,15 @@ class Automation:
         )
 
 
-def _is_users_test_of(plan: Plan, id: str, nodes: set[str]) -> bool:
-    test = plan.graph.nodes.get(id)
-    return bool(test and test.kind == "test" and plan.graph.tested(test) & nodes)
-
-
 def _report(plan: Plan) -> str:
-    sources = plan.graph.sources
-    late = {id: overdue(sources[id], work.summary, plan.now) for id, work in plan.work.items() if id not in plan.due}
+    seen, sources = plan.seen, plan.seen.graph.sources
+    late = {id: overdue(sources[id], work.summary, seen.now) for id, work in seen.work.items() if id not in plan.due}
     parts = {
         "Fresh": plan.fresh(),
         "Waiting": plan.waiting(),
         "Blocked": plan.blocked(),
         "Overdue": [f"{sources[id].name}: {each[1]}" for id, each in late.items() if each],
-        "Not read": [f"{path}: {advice}" for path, advice in plan.unclaimed.items()],
+        "Not read": [f"{path}: {advice}" for path, advice in seen.unclaimed.items()],
     }
     lines = [f"{label}: {line}" for label, lines in parts.items() for line in lines]
-    return "\n".join([*lines, f"Skipped: {len(plan.work.keys() - plan.due - plan.stuck)} source(s) with nothing new."])
+    return "\n".join([*lines, f"Skipped: {len(seen.work.keys() - plan.due - plan.stuck)} source(s) with nothing new."])

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from vault_assets.defs.failures import failure
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
 from vault_assets.project.parsing import prepare
@@ -19,7 +20,7 @@ def clean_up_definitions(project: Project) -> dg.Definitions:
         try:
             clean_up(prepare(project), config.keep_days, context.log.info)
         except VaultError as error:
-            raise dg.Failure(str(error)) from None
+            raise failure(str(error)) from None
 
     @dg.job(executor_def=dg.in_process_executor)
     def clean_up_vault() -> None:

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from vault_assets.archive.lock import locked_if_free
 from vault_assets.engines.private_apis import fail_dagster_run
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.plan.progress import WHOLE_RUN, Progress
@@ -20,7 +19,8 @@ _FAILURES_FOR_A_CANCELLATION = 4
 
 
 def vault_id(graph: Graph) -> str:
-    return fingerprint(graph.project.root, graph.engine.target.model_dump())
+    """Copies of the project that share their state are one vault."""
+    return fingerprint(None if graph.sharing.store else graph.project.root, graph.engine.target.model_dump())
 
 
 def reason_to_wait(instance: dg.DagsterInstance, graph: Graph, progress: Progress, now: datetime) -> str | None:
@@ -64,7 +64,7 @@ def _count_failure(record: dg.RunRecord, graph: Graph, progress: Progress) -> No
     failure = progress.attempt(WHOLE_RUN, "", _updated_at(record))
     failure.cause = f"run {run.run_id[:8]} " + ("was cancelled" if is_cancelled else "failed before it could load")
     failure.count = max(failure.count, _FAILURES_FOR_A_CANCELLATION if is_cancelled else 1)
-    with locked_if_free(graph.project) as is_free:
+    with graph.sharing.locked_if_free() as is_free:
         if is_free and (stored := Progress.of(graph)).last_run == progress.last_run:
             stored.failures[WHOLE_RUN], stored.last_counted_run = failure, run.run_id
             stored.save(graph)

@@ -1,5 +1,6 @@
 """The checks that show what needs a person: held files, rejected rows, overdue sources, the model, stray files."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,6 +8,7 @@ from datetime import datetime
 import dagster as dg
 
 from vault_assets.archive.deliveries import UNMATCHED
+from vault_assets.defs.decisions import configs_for
 from vault_assets.defs.specs import FRESH, HELD, LOADED, REJECTED, STRAY, Specs, structure_of
 from vault_assets.intake.sources.base import Finding
 from vault_assets.intake.summary import Summary
@@ -29,12 +31,13 @@ class State:
     def evaluation(self, check: dg.AssetCheckSpec) -> dg.AssetCheckEvaluation:
         lines = [*self.errors, *self.warnings]
         rest = [f"And {len(lines) - _LINES_SHOWN} more; see `vault status`."] if len(lines) > _LINES_SHOWN else []
+        shown = [part for line in lines[:_LINES_SHOWN] for part in (line, *configs_for(line))]
         return dg.AssetCheckEvaluation(
             asset_key=check.asset_key,
             check_name=check.name,
             passed=not lines,
             severity=dg.AssetCheckSeverity.WARN if self.warnings and not self.errors else dg.AssetCheckSeverity.ERROR,
-            description="\n\n".join([*lines[:_LINES_SHOWN], *rest]) or check.description,
+            description="\n\n".join([*shown, *rest]) or check.description,
             metadata=self.metadata,
         )
 
@@ -50,8 +53,11 @@ def source_states(
         dict.fromkeys(found.unmatched, UNMATCHED) | dict.fromkeys(found.not_taken, NOT_TAKEN), "is not read"
     )
     yield HELD, State([*filter(None, [error]), *summary.problems(source.name)], warnings)
-    remedy = "See the table `rejects`; send the file again, or acknowledge them with `vault accept`"
-    rejected = {file: f"{count:,} row(s); {first}. {remedy}" for file, (count, first) in summary.rejected.items()}
+    rejected = {
+        file: f"{count:,} row(s); {first}. See the table `rejects`; send the file again, or acknowledge them with "
+        f"`vault accept {shlex.quote(f'{source.name}/{file}')}`"
+        for file, (count, first) in summary.rejected.items()
+    }
     counts = {"rows_rejected": sum(count for count, _ in summary.rejected.values())}
     yield REJECTED, State(lines(rejected, "has rejected rows"), metadata=counts)
     is_error, cause = overdue(source, summary, now) or (False, None)
@@ -61,6 +67,6 @@ def source_states(
 def vault_states(
     specs: Specs, graph: Graph, lost: Sequence[LostSource], unclaimed: Mapping[str, str]
 ) -> Iterator[tuple[str, State]]:
-    reload = "The project has other tables or dependencies than these screens show. Reload the definitions."
+    reload = "The project has other tables, dependencies or texts than these screens show. Reload the definitions."
     yield LOADED, State([each.message for each in lost], [reload] if structure_of(graph) != specs.structure else [])
     yield STRAY, State(warnings=[f"{path} is not read: {advice}" for path, advice in unclaimed.items()])

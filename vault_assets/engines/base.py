@@ -3,7 +3,7 @@
 import re
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import BaseModel
 
+from vault_assets.engines.masking import masked_error
+from vault_assets.engines.stores import Store
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.model.entities import Source, Vault
@@ -168,8 +170,16 @@ class Engine(ABC):
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
         """Selects one text, which changes when the values of these expressions do, in whatever order the rows come."""
 
-    def hand_over(self, source: Source, log: Log) -> None:  # noqa: B027
-        """Put a source's typed files where the engine's macros read them."""
+    def hand_over(self, source: Source, deliveries: Collection[str], version: str, log: Log) -> None:  # noqa: B027
+        """Put these exported files, and no others, where the engine's macros read them. `version` is the listing's."""
+
+    def handed_over(self, source: Source, log: Log) -> set[str]:
+        """The exported files that the engine has copies of. This disk need not make them again."""
+        return set()
+
+    def store(self) -> Store | None:
+        """None for a warehouse that only one disk can work on."""
+        return None
 
     def refuse_unfit(self, vault: Vault) -> None:  # noqa: B027
         """Refuse, with its line, what the model asks for and this engine cannot store."""
@@ -190,9 +200,7 @@ class Engine(ABC):
     def clean_up(self, connection: Connection, tables: Iterable[Location], keep_days: int) -> None:  # noqa: B027
         """Give back the space of rows that are gone. No row changes."""
 
-    def without_values(self, message: str) -> str:
-        """dbt's message about a failed node, fit for logs and screens."""
-        if "Compilation Error" in message or self.errors_about_sql.search(message):
-            return message
-        kinds = re.findall(r"\b(?:[A-Z][A-Za-z]+ )+Error\b|\bname=[A-Z_]+", message)
-        return f"{': '.join(kinds) or 'an error'}; its text may quote a row's values, so it is only in logs/dbt.log"
+    def without_values(self, message: str, sql: str = "") -> str:
+        """A message about a failed query, fit for logs and screens."""
+        is_about_sql = "Compilation Error" in message or self.errors_about_sql.search(message)
+        return message if is_about_sql else masked_error(message, sql)

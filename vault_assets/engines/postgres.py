@@ -2,16 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from vault_assets.codegen.sql import quoted
 from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
+from vault_assets.engines.postgres_store import PostgresStore
 from vault_assets.engines.private_apis import dbt_connection
+from vault_assets.engines.stores import Store
 from vault_assets.intake.export.layout import LISTING_COLUMNS, audit_files, rows_folder
 from vault_assets.intake.scratch import ScratchDb, parquet, scratch_db
 from vault_assets.intake.sources.fetched import Fetched
@@ -56,7 +57,7 @@ class PostgresConnection(Connection):
         self.handle, self.settings = handle, settings
 
     def execute(self, sql: str) -> Any:
-        needs_own_transaction = sql.startswith("vacuum")
+        needs_own_transaction = sql.startswith(("vacuum", "begin", "rollback"))
         return super().execute(("" if needs_own_transaction else self.settings) + _with_short_names(sql))
 
     def tables(self, near: Iterable[Location]) -> set[Location]:
@@ -156,13 +157,21 @@ class Postgres(Engine):
         if "reason" not in connection.columns(self._files("deliveries")):  # as archive format 2 made it
             connection.rows(f"alter table {self._files('deliveries')} add reason varchar")
 
-    def hand_over(self, source: Source, log: Log) -> None:
+    def store(self) -> Store:
+        return PostgresStore(self)
+
+    def handed_over(self, source: Source, log: Log) -> set[str]:
+        with self.connect(log) as connection:
+            copied = f"select delivery from {self._files('copied')} where rows_table = '{_rows_table(source)}'"
+            return {id for (id,) in connection.rows(copied)}
+
+    def hand_over(self, source: Source, deliveries: Collection[str], version: str, log: Log) -> None:
         """In one transaction. The table `copied` lists what is there, so only new deliveries are copied."""
         definition, own = read_definition(source), f"source = {sql_literal(source.name)}"
-        table, columns = f"rows_{_md5(f'{source.name}/{definition}')}", typed_columns(source)
-        files = {path.stem: path for path in rows_folder(self.project, source.name, definition).glob("*.parquet")}
+        table, columns = _rows_table(source), typed_columns(source)
+        folder = rows_folder(self.project, source.name, definition)
         audit = dict(zip(("rejects", "deliveries"), audit_files(self.project, source.name), strict=True))
-        wanted = {(table, id) for id in files} | {("", _stamp(audit.values()))}
+        wanted = {(table, id) for id in deliveries} | {("", version)}
         with self.connect(log) as connection, scratch_db(self.project.cache / "scratch") as scratch:
             rows, copied = self._files(table), self._files("copied")
             if (present := set(connection.rows(f"select rows_table, delivery from {copied} where {own}"))) == wanted:
@@ -175,7 +184,7 @@ class Postgres(Engine):
                 create index if not exists {table}_delivery on {rows} (_delivery)""")
             if gone := [sql_literal(id) for name, id in present - wanted if name == table]:
                 connection.rows(f"delete from {rows} where _delivery in ({', '.join(gone)})")
-            if new := [files[id] for name, id in wanted - present if name]:
+            if new := [folder / f"{id}.parquet" for name, id in wanted - present if name]:
                 selected = ", ".join([*map(sql_name, columns), "parse_filename(_path, true)"])
                 connection.copy_in(rows, f"select {selected} from {parquet(new, with_path=True)}", scratch)
                 connection.rows(f"analyze {rows}")
@@ -191,6 +200,8 @@ class Postgres(Engine):
         with self.connect(log) as connection:
             for (name,) in connection.rows(f"select distinct rows_table from {self._files('copied')}"):
                 connection.rows(f"vacuum (full, analyze) {self._files(name or 'rejects')}")
+            if connection.value(f"select to_regclass({sql_literal(shared := self._files('shared'))}) is not null"):
+                connection.rows(f"vacuum full {shared}")
 
     def _files(self, table: str) -> str:
         return f"{sql_name(f'{self.target.schema_name}_files')}.{table}"
@@ -200,5 +211,5 @@ def _definitions(columns: Mapping[str, str]) -> str:
     return ", ".join(f"{quoted(name)} {_TYPES.get(type, type)}" for name, type in columns.items())
 
 
-def _stamp(paths: Iterable[Path]) -> str:
-    return _md5(str([(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]))
+def _rows_table(source: Source) -> str:
+    return f"rows_{_md5(f'{source.name}/{read_definition(source)}')}"

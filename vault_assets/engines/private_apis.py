@@ -3,7 +3,7 @@ has a test. dbt takes seconds to import, so nothing is imported before it is nee
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -58,3 +58,25 @@ def running_dbt_adapter(type: str) -> Any:
 def fail_dagster_run(instance: Any, run: Any, message: str) -> None:
     """For a run whose process is gone. Dagster's own monitor does not watch the default launcher's runs."""
     instance.report_run_failed(run, message)
+
+
+def select_dbt_nodes(manifest: Mapping[str, Any], select: str, exclude: str) -> set[str]:
+    """As `@dbt_assets` selects them. Its public functions give assets, and say nothing of unit tests and the like."""
+    from dagster_dbt.utils import select_unique_ids
+
+    return set(select_unique_ids(select, exclude, "", None, manifest))
+
+
+def dagster_dbt_message(event: Any) -> Any:
+    """An event of dbt in this process, as the DbtCliEventMessage that dagster-dbt makes of a line of dbt's output."""
+    from dagster_dbt.core.dbt_cli_event import DbtCoreCliEventMessage
+    from dbt_common.events.functions import msg_to_dict
+
+    return DbtCoreCliEventMessage(msg_to_dict(event), {})
+
+
+def last_check_events(instance: Any, keys: Sequence[Any]) -> dict[Any, tuple[float, Any]]:
+    """The time and the evaluation of each asset check's last execution, if that has one. It takes one query."""
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys).items()
+    ended = ((key, record) for key, record in records if record.status.value != "PLANNED")
+    return {key: (record.event.timestamp, record.evaluation) for key, record in ended}

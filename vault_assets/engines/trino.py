@@ -3,13 +3,15 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from vault_assets.archive.storage import Folder
 from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
+from vault_assets.engines.stores import FolderStore, Store
+from vault_assets.intake.typing.files import read_definition
 from vault_assets.model.entities import Source
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal, sql_name
@@ -43,18 +45,28 @@ class Trino(Engine):
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
         return f"select coalesce(to_hex(checksum(row({', '.join(columns)}))), '') from {relation}"
 
-    def hand_over(self, source: Source, log: Log) -> None:
+    def store(self) -> Store | None:
+        return FolderStore(remote / "shared") if (remote := _typed_folder()) else None
+
+    def handed_over(self, source: Source, log: Log) -> set[str]:
+        if not (remote := _typed_folder()):
+            return set()
+        present = (remote / f"rows/{source.name}/{read_definition(source)}").files()
+        return {name.removesuffix(".parquet") for name, stat in present.items() if stat.size}
+
+    def hand_over(self, source: Source, deliveries: Collection[str], version: str, log: Log) -> None:
         """Trino takes a missing file for one without rows, so the copy is checked before every load."""
-        if not (url := os.environ.get("VAULT_TYPED_URL")):
+        if not (remote := _typed_folder()):
             return
-        typed, remote, rows = self.project.typed, Folder(url), f"rows/{source.name}"
-        wanted, present = Folder(str(typed / rows)).files(), (remote / rows).files()
-        for name, stat in wanted.items():
-            if name not in present or present[name].size != stat.size:
+        typed, rows = self.project.typed, f"rows/{source.name}"
+        local, present = Folder(str(typed / rows)).files(), (remote / rows).files()
+        wanted = {f"{read_definition(source)}/{id}.parquet" for id in deliveries}
+        for name in wanted:
+            if name not in present or (name in local and present[name].size != local[name].size):
                 remote.store(typed / rows / name, f"{rows}/{name}")
         for name in (f"rejects/{source.name}.parquet", f"deliveries/{source.name}.parquet"):
             remote.store(typed / name, name)
-        for name in present.keys() - wanted.keys():
+        for name in present.keys() - wanted:
             remote.remove(f"{rows}/{name}")
 
     def key_as_text(self, key: str, hash: str) -> str:
@@ -73,3 +85,7 @@ class Trino(Engine):
         for table in tables:
             for procedure in ("optimize", f"expire_snapshots{retention}", f"remove_orphan_files{retention}"):
                 connection.rows(f"alter table {table} execute {procedure}")
+
+
+def _typed_folder() -> Folder | None:
+    return Folder(url) if (url := os.environ.get("VAULT_TYPED_URL")) else None

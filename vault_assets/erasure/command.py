@@ -10,7 +10,6 @@ from pathlib import Path
 
 from vault_assets.archive.erasures import Erasure, Erasures
 from vault_assets.archive.ledger import Ledger
-from vault_assets.archive.lock import locked
 from vault_assets.archive.store import archived_sources
 from vault_assets.archive.writer import Writer
 from vault_assets.erasure.carriers import Form, followed, other_forms
@@ -22,6 +21,7 @@ from vault_assets.model.entities import Column, Hub, Vault
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.keys import given_key, part_text
 from vault_assets.model.project import Project
+from vault_assets.project.sharing import Sharing
 
 
 @dataclass
@@ -50,9 +50,9 @@ class Eraser:
     def run(self, *, is_confirmed: bool, waiting: Log) -> Report:
         """Every new copy is written and checked before the first takes its place, so a failure changes nothing."""
         project = self.project
-        if is_confirmed and not (writer := Writer(project)).is_this_vault:
-            raise VaultError(writer.notice)
-        with locked(project, waiting), scratch_db(project.cache / "scratch") as scratch, ExitStack() as undo:
+        with Sharing(project).locked(waiting), scratch_db(project.cache / "scratch") as scratch, ExitStack() as undo:
+            if is_confirmed and not (writer := Writer(project)).is_this_vault:
+                raise VaultError(writer.notice)
             erasures = followed(Erasures.of(project), self.vault)
             new = self._decide(erasures, scratch)
             report, searches = Report(unread=self._not_in_the_model()), list[tuple[SourceErasure, Ledger, Prepared]]()

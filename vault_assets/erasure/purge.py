@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from vault_assets.archive.erasures import Erasures
 from vault_assets.engines.base import Log
 from vault_assets.erasure.source import SourceErasure
-from vault_assets.intake.pipeline import Intake
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal
 from vault_assets.project.graph import PUBLISHED, Graph
@@ -27,8 +26,8 @@ class Purge(BaseModel):
     def note_erasures(self, graph: Graph) -> None:
         """List the tables to build anew: those after each source that has lost rows since the warehouse last forgot."""
         erasures, under_way = Erasures.of(graph.project), {}
-        for id, source in graph.sources.items() if erasures.decided else ():
-            erasure = SourceErasure(Intake(graph.project, graph.vault, source), erasures)
+        for id in graph.sources if erasures.decided else ():
+            erasure = SourceErasure(graph.intake(id), erasures)
             with suppress(VaultError):  # such a source has stopped, and says why
                 if erasure.sought and self.finished.get(id) != erasure.token:
                     ledger = erasure.archive.ledger()

@@ -1,13 +1,11 @@
 """Carry the archive's erasures out on one source. Work that a kill cut short is done again."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from vault_assets.archive.cache import SourceCache
 from vault_assets.archive.deliveries import Deliveries
 from vault_assets.archive.erasures import Erasures
 from vault_assets.archive.ledger import Copy, Ledger, Stripped
@@ -18,7 +16,7 @@ from vault_assets.erasure.fates import Fate, Fates
 from vault_assets.erasure.rewriting import Rewriting
 from vault_assets.erasure.search import File, Search, Searched
 from vault_assets.erasure.tally import Counting, Tally
-from vault_assets.intake.export.layout import audit_files, rows_folder
+from vault_assets.intake.export.layout import remove_cache
 from vault_assets.intake.pipeline import Intake, Log
 from vault_assets.intake.readers.raw import RawFile
 from vault_assets.intake.readers.stripped import write_stripped
@@ -218,7 +216,4 @@ class SourceErasure:
 
     def _remove_cache(self) -> None:
         for name in filter(None, (self.source.name, self.source.spec.renamed_from)):
-            for folder in (SourceCache(self.project, name).folder, rows_folder(self.project, name)):
-                shutil.rmtree(folder, ignore_errors=True)
-            for path in audit_files(self.project, name):
-                path.unlink(missing_ok=True)
+            remove_cache(self.project, name)

@@ -1,7 +1,7 @@
 """One source's way from its landing folder or table to what dbt reads. Callers that write hold the vault's lock."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -61,15 +61,18 @@ class Intake:
         self.archive = Archive(project, source.name, source.spec.renamed_from)
         self.cache, self.tables = self.archive.cache, vault.tables_fed_by(source)
 
-    def take_in(self, work: Collecting, log: Log, *, collects: bool = True) -> Outcome:
-        """The whole way. Without `collects`, only what dbt reads is brought in line with the ledger and the model."""
+    def take_in(self, work: Collecting, log: Log, *, collects: bool = True, copied: Set[str] = frozenset()) -> Outcome:
+        """The whole way. Without `collects`, only what dbt reads is brought in line with the ledger and the model.
+
+        `copied` names the exported files that the warehouse has copies of, and that need not be made again.
+        """
         ledger = work.ledger
         found = self.collect(work) if collects else None  # 1. What is new goes into the archive.
-        if not self._is_exported(ledger):
+        if not self._is_exported(ledger, copied):
             typed = self.read_and_type(ledger, work.scratch, log)  # 2 and 3. Each new file becomes typed rows.
             verdicts = self.review(ledger, typed)  # 4. Each new delivery is loaded or held.
             deliveries = Deliveries(self.source, ledger)
-            files = None if isinstance(verdicts, str) else export(deliveries, typed)  # 5. dbt gets what is loaded.
+            files = None if isinstance(verdicts, str) else export(deliveries, typed, copied)  # 5. dbt gets it.
             self._remember(deliveries, typed, verdicts, files)
         return self._outcome(ledger, found, log)
 
@@ -175,13 +178,13 @@ class Intake:
             and (bool(summary.stopped) or all(path.exists() for path in audit_files(self.project, self.source.name)))
         )
 
-    def _is_exported(self, ledger: Ledger) -> bool:
+    def _is_exported(self, ledger: Ledger, copied: Set[str]) -> bool:
         summary = self.summary()
         if not self._is_reviewed(self._as_stored(ledger), summary, datetime.now(UTC)):
             return False
         folder = rows_folder(self.project, self.source.name, read_definition(self.source))
         needed = {file.delivery for file in self.details().files if file.delivery}
-        return bool(summary.stopped) or needed <= {path.stem for path in folder.glob("*")}
+        return bool(summary.stopped) or needed - copied <= {path.stem for path in folder.glob("*")}
 
     def _remember(
         self, deliveries: Deliveries, typed: TypedFiles, verdicts: Review | str, files: list[FileState] | None

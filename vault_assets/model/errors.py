@@ -43,5 +43,5 @@ def some(names: Collection[str], shown: int = 5) -> str:
 
 def masked(message: str) -> str:
     """A database's message without what it may quote from a row: text in quotes or after `=`, and numbers."""
-    quoted = r"""(?s)'.*'|".*"|(?<==)\(.*\)|(?<![\w.(,])[-+]?\d[\w.:+-]*"""
+    quoted = r"""(?s)(?<!\w)'.*'|".*"|(?<!\w)['"].*|(?<==)\(.*\)|(?<![\w.(,])[-+]?\d[\w.:+-]*"""
     return re.sub(quoted, "***", message)

@@ -8,7 +8,7 @@ from pathlib import Path
 MODEL_FILE = "vault.yml"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Project:
     """A dbt project with a vault.yml in it."""
 
@@ -16,6 +16,8 @@ class Project:
     archive: str | None = None
     known_at: datetime | None = None
     """With these two, it is a replay: it loads what that archive knew at that time, and writes nothing to it."""
+    shared_id: str | None = None
+    """The id that all copies of the project on one server warehouse have, once it was read from there."""
 
     @classmethod
     def find(cls, folder: str | Path | None = None) -> "Project":

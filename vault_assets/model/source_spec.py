@@ -190,6 +190,8 @@ class SourceSpec(Described):
     """The source's changes before its first delivery. It is read once."""
     on_erase: OnEraseSpec | None = None
     freshness: FreshnessSpec | None = None
+    deps: Annotated[list[Annotated[str, Field(pattern=r"^[^/]+(/[^/]+)*$")]], shorthand(listed, list[str] | str)] = []
+    """The keys of the Dagster assets that bring its data, such as ingest/crm."""
 
     @property
     def is_folder(self) -> bool:

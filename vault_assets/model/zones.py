@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from threading import Lock
 from typing import Any
 
+from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal
 
 _ONE_AT_A_TIME = Lock()
@@ -61,3 +62,14 @@ def to_local(time: datetime, zone: str) -> datetime:
     """What the zone's clocks show, without an offset."""
     utc = time.astimezone(UTC).replace(tzinfo=None)
     return utc if zone == "UTC" else _ask(f"timezone({sql_literal(zone)}, timezone('UTC', timestamp '{utc}'))")
+
+
+def parse_time(text: str) -> datetime:
+    """A time as a person types it."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise VaultError(f"{text!r} is not a time such as 2026-01-05 or '2026-01-05 07:00'") from None
+    if not 1900 < time.year < 9000:
+        raise VaultError("the year must be after 1900 and before 9000")
+    return time

@@ -16,8 +16,9 @@ _CHEAP_SECONDS = 0.1
 
 
 def probed_sources(graph: Graph) -> list[Node]:
-    """Those that say when their rows were loaded, and those that the vault loads from."""
-    feeding = graph.ancestors(graph.sources)
+    """Those that say when their rows were loaded, those that sources read, and others' models that ours read."""
+    read = {parent for node in graph.of_kind("model", "ephemeral", "publish") for parent in node.parents}
+    feeding = graph.ancestors(graph.sources) | (read & graph.left_out)
     return [node for node in graph.of_kind("foreign") if node.loaded_at or node.id in feeding]
 
 

@@ -10,6 +10,7 @@ from vault_assets.archive.cache import CacheFile
 from vault_assets.erasure.purge import Purge
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.project.graph import Graph
+from vault_assets.project.manifest import Version
 
 PAUSES = tuple(timedelta(seconds=seconds) for seconds in (0, 30, 120, 480, 1800))
 """After the first, second, ... failure in a row. The last repeats."""
@@ -19,6 +20,7 @@ PURGE = "erasure"
 """Likewise those of an erasure's last step."""
 UNKNOWN = ""
 """The token of a table that exists, but may hold anything."""
+_SHARED_NAME = "plan"
 _CUT_SHORT = "the run ended before this was done"
 
 
@@ -47,6 +49,9 @@ class Measured(BaseModel):
     columns: dict[str, str] = {}
     """Of a user's model, as is the lineage."""
     lineage: dict[str, list[tuple[str, str]]] | None = None
+    version: Version | None = None
+    """Of a generated table, as is `newest`: the time of its latest row."""
+    newest: datetime | None = None
 
 
 class Probe(BaseModel):
@@ -83,17 +88,27 @@ class Progress(CacheFile):
     """When it was last known to be at work."""
     last_counted_run: str | None = None
     """The last one that counted as a failure of the whole run."""
-
-    @staticmethod
-    def file(graph: Graph) -> Path:
-        return graph.project.cache / f"plan-{fingerprint(graph.engine.target.model_dump())}.json"
+    left_out: set[str] = set()
+    """The user's nodes that the Dagster definitions leave to others."""
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
-        return cls.read(cls.file(graph))
+        store = graph.sharing.store
+        return cls.parse(store.read(_SHARED_NAME)) if store else cls.read(_file(graph))
 
     def save(self, graph: Graph) -> None:
-        self.write(self.file(graph))
+        """The caller holds the lock."""
+        if store := graph.sharing.store:
+            store.write(_SHARED_NAME, self.model_dump_json(exclude_defaults=True).encode())
+        else:
+            self.write(_file(graph))
+
+    def replace(self, stored: Self, graph: Graph) -> bool:
+        """Save this, unless a run is at work or has changed what was `stored`. Returns whether it was saved."""
+        with graph.sharing.locked_if_free() as is_free:
+            if is_saved := is_free and self.of(graph) == stored:
+                self.save(graph)
+        return is_saved
 
     def attempt(self, id: str, token: str, now: datetime) -> Failure:
         """Count a failure before the work, so that a killed run counts too. Success takes it back."""
@@ -105,3 +120,7 @@ class Progress(CacheFile):
     def paused(self, id: str, token: str, now: datetime) -> Failure | None:
         failure = self.failures.get(id)
         return failure if failure and failure.token == token and now < failure.retry_at else None
+
+
+def _file(graph: Graph) -> Path:
+    return graph.project.cache / f"plan-{fingerprint(graph.engine.target.model_dump())}.json"

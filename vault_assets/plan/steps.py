@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
 from vault_assets.archive.deliveries import UNMATCHED, Deliveries
 from vault_assets.archive.storage import Stat
-from vault_assets.codegen.arguments import macro_argument
-from vault_assets.intake.pipeline import Intake
 from vault_assets.intake.sources.arrivals import Landed
 from vault_assets.model.errors import some
 from vault_assets.model.zones import to_utc
 from vault_assets.plan.plan import Plan
+from vault_assets.plan.progress import UNKNOWN, Measured
 from vault_assets.plan.warehouse import Warehouse
-from vault_assets.project.manifest import Node
+from vault_assets.project.graph import Graph
+from vault_assets.project.manifest import Node, Version
 
 _WAIT_SECONDS = 5
 
@@ -26,21 +25,31 @@ class Step:
     since: datetime | None = None
 
 
+def step_after_edit(graph: Graph, id: str, before: Version | None) -> Step | None:
+    """What an edit to vault.yml costs a generated table whose model was `before`."""
+    now = graph.nodes[id].version
+    if not (before and now) or before == now:
+        return None
+    if before.shape != now.shape:
+        return Step("rebuild", "its columns changed")
+    return Step(in_full(graph, id), "its definition changed")
+
+
+def in_full(graph: Graph, id: str) -> str:
+    """A PIT or a bridge is written anew. Any other table is compared with what it should hold."""
+    return "rebuild" if graph.tables[id].kind in ("pit", "bridge") else "recompute"
+
+
 class Steps:
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.graph = plan, plan.graph
-        self.files = {path: f"not read: {advice}" for path, advice in plan.unclaimed.items()}
+        self.plan, self.seen, self.graph, self.progress = plan, plan.seen, plan.seen.graph, plan.seen.progress
+        self.files = {path: f"not read: {advice}" for path, advice in self.seen.unclaimed.items()}
         self.tables: dict[str, Step] = {}
         """By node."""
-        self.stops = [source.message for source in plan.lost]
-        self.dropped = plan.progress.dropped
-        self.present: set[str] = set()
-        self.states: dict[str, dict[str, Any]] = {}
-        self.counts: dict[str, int] = {}
-        self.entries: dict[str, list[tuple[int, str, bool]]] = {}
-        self._read_logs()
-        self.since = {id: self._of_source(id) for id in plan.work}
-        self.stops += [f"{self.graph.nodes[id].name}: {cause}" for id, cause in plan.errors.items()]
+        self.stops = [source.message for source in self.seen.lost]
+        self.present, self.entries = self._read_warehouse()
+        self.since = {id: self._of_source(id) for id in self.seen.work}
+        self.stops += [f"{self.graph.nodes[id].name}: {cause}" for id, cause in self.seen.errors.items()]
         stopped = self.graph.descendants(
             self.graph.change_list(id) for id, since in self.since.items() if since is False
         )
@@ -48,19 +57,19 @@ class Steps:
             if node.id in plan.due - stopped - self.graph.audit_tables and (step := self._of_node(node)):
                 self.tables[node.id] = step
 
-    def _read_logs(self) -> None:
-        engine, logged = self.graph.engine, self.graph.logged_tables().keys() & self.plan.due
-        if engine.exists() and not self.plan.is_run_at_work:
-            with engine.connect(lambda _: None, read_only=True, timeout=_WAIT_SECONDS) as connection:
-                warehouse = Warehouse(self.graph, connection)
-                self.present = {id for id, location in warehouse.locations.items() if warehouse.has(location)}
-                self.states, self.counts = warehouse.states(logged), warehouse.counts(logged & self.present)
-                self.entries, self.dropped = warehouse.entries(self.plan.work), warehouse.dropped()
+    def _read_warehouse(self) -> tuple[set[str], dict[str, list[tuple[int, str, bool]]]]:
+        """The models that it has, and the ledger entries that each source's change list has seen."""
+        if self.seen.is_run_at_work or not self.graph.engine.exists():
+            return set(self.progress.done), {}
+        with self.graph.engine.connect(lambda _: None, read_only=True, timeout=_WAIT_SECONDS) as connection:
+            warehouse = Warehouse(self.graph, connection)
+            present = {id for id, location in warehouse.locations.items() if warehouse.has(location)}
+            return present, warehouse.entries(self.seen.work)
 
     def _of_source(self, id: str) -> datetime | bool | None:
         """Describe its files. Returns the earliest time that changes, or False if the source stops."""
-        source, work = self.graph.sources[id], self.plan.work[id]
-        intake, found = Intake(self.graph.project, self.graph.vault, source), work.found
+        source, work = self.graph.sources[id], self.seen.work[id]
+        intake, found = self.graph.intake(id), work.found
         deliveries, known, times = Deliveries(source, work.ledger), work.ledger.latest(), []
         if stop := work.summary.stopped if work.is_reviewed else intake.would_stop(work.ledger):
             self.stops.append(stop)
@@ -76,7 +85,7 @@ class Steps:
         for file in found.ready:
             time = Landed.at(file, Stat(0, 0, 0), source).time if source.spec.is_folder else None
             files[file] = "take in, as a correction" if time and file in known else "take in"
-            times.append(to_utc(time, source.spec.timezone) if time else self.plan.now)
+            times.append(to_utc(time, source.spec.timezone) if time else self.seen.now)
         self.files |= {f"{source.name}/{file}": action for file, action in files.items()}
         in_warehouse = {number for number, _, is_loaded in self.entries.get(id, ()) if is_loaded}
         loaded = {number for number, status in deliveries.statuses.items() if status == "loaded"}
@@ -90,30 +99,30 @@ class Steps:
             return Step("publish", follows if moving else "its tables changed")
         if node.id not in self.present:
             return Step("add", "not in the warehouse")
-        if node.id in self.plan.progress.purge.tables and not node.is_view:
+        if node.id in self.progress.purge.tables and not node.is_view:
             return Step("rebuild", "it may hold erased rows")
         if not (table := self.graph.tables.get(node.id)):
             return Step("build", follows if moving else "its code, its settings or what it reads changed")
         if node.is_view:
             return None if moving else Step("build", "its definition may have changed")
-        argument, state = macro_argument(self.graph.vault, table), self.states.get(node.id)
-        if not state or self.counts[node.id] != state["rows"]:
+        measured = self.progress.measured.get(node.id, Measured())
+        if self.progress.done.get(node.id) == UNKNOWN and node.id not in self.progress.failures:
             return Step("rebuild", "its rows were changed outside the vault")
-        if state["shape"] != argument["shape"]:
-            return Step("rebuild", "its columns changed")
-        whole = "rebuild" if argument.get("is_by_snapshot") else "recompute"
-        if state["definition"] != argument["definition"]:
-            return Step(whole, "its definition changed")
+        if edited := step_after_edit(self.graph, node.id, measured.version):
+            return edited
         for id, step in moving.items():
-            if step.action in ("add", "rebuild") and self.graph.nodes[id].name in argument["parents"]:
-                return Step(whole, f"{self.graph.nodes[id].name} is built anew")
+            if step.action in ("add", "rebuild") and id in self.graph.tables:
+                return Step(in_full(self.graph, node.id), f"{self.graph.nodes[id].name} is built anew")
         since = min((step.since for step in moving.values() if step.since), default=None)
         reason = (
             follows if moving else "new snapshots have come due" if table.kind == "calendar" else "behind its parents"
         )
         if table.kind == "changes":
             changed = self.since.get(node.parents[0])
-            since, reason = changed if isinstance(changed, datetime) else None, f"deliveries of {argument['source']}"
-        if since and state["newest"] and since < datetime.fromisoformat(state["newest"]):
+            since, reason = (
+                changed if isinstance(changed, datetime) else None,
+                f"deliveries of {self.graph.nodes[node.parents[0]].name}",
+            )
+        if since and measured.newest and since < measured.newest:
             return Step("rewind", f"to {since:%F %R}, for the keys touched: {reason}", since)
         return Step("load", reason, since)

@@ -60,14 +60,6 @@ class Warehouse:
     def counts(self, ids: Iterable[str]) -> dict[str, int]:
         return dict(self._each(f"select {sql_literal(id)}, count(*) from {self.locations[id]}" for id in ids))
 
-    def states(self, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-        """What each table's log says that it was built from."""
-        logs = {id: log for id in ids if self.has(log := self.locations[id].log("state"))}
-        return {
-            id: json.loads(state)
-            for id, state in self._each(f"select {sql_literal(id)}, state from {logs[id]}" for id in logs)
-        }
-
     def entries(self, sources: Iterable[str]) -> dict[str, list[tuple[int, str, bool]]]:
         """The ledger entries that each source's change list has seen: number, checksum, and whether it was loaded."""
         entries: dict[str, list[tuple[int, str, bool]]] = {id: [] for id in sources}

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -19,15 +19,24 @@ Kind = Literal["model", "ephemeral", "source", "foreign", "check", "test", "publ
 Described = dict[str, Any]
 
 
+class Version(NamedTuple):
+    """Of a generated table's model."""
+
+    shape: str
+    """Changes with its columns."""
+    definition: str
+
+
 class Node(BaseModel):
     id: str
     name: str
     kind: Kind
-    """A model may be a seed or a snapshot too. A source is the vault's; a foreign one is the user's own dbt source.
-    A check is a generated test."""
+    """A model may be a seed or a snapshot too. A source is the vault's; a foreign one is the user's own dbt source,
+    or a model that other definitions build. A check is a generated test."""
     parents: list[str] = []
     definition: str = ""
     """Changes when the node would build something else."""
+    version: Version | None = None
     selector: str = ""
     location: Location | None = None
     relation: str = ""
@@ -43,6 +52,13 @@ class Node(BaseModel):
     scoped_by: str | None = None
     """Of a check: the table whose new rows it reads."""
     loaded_at: str | None = None
+    docs: str = ""
+    """A fingerprint of what only the screens show, such as its description."""
+
+    @property
+    def is_model(self) -> bool:
+        """Whether dbt builds it, be it for the vault or for other definitions."""
+        return bool(self.location) and not self.id.startswith("source.")
 
 
 def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterator[Node]:
@@ -61,6 +77,7 @@ def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterato
             kind=kind,
             parents=described.get("depends_on", {}).get("nodes", []),
             definition=fingerprint(definition, relation, own and config, config.get("persist_docs") and docs),
+            version=Version(own["shape"], own["definition"]) if own else None,
             # dbt splits a selector at spaces and commas, which a folder's name may hold.
             selector="fqn:" + re.sub(r"[^\w.-]", "?", ".".join(described["fqn"])),
             location=Location(described["database"], described["schema"], name) if has_place else None,
@@ -73,6 +90,7 @@ def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterato
             column=described.get("column_name"),
             scoped_by=config.get("meta", {}).get("scoped_by"),
             loaded_at=described.get("loaded_at_field"),
+            docs=fingerprint(docs, described.get("tags"), config.get("meta", {}).get("dagster"), config.get("group")),
         )
 
 

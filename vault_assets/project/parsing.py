@@ -28,6 +28,10 @@ _CODE = ("model", "macro", "seed", "snapshot", "test")
 _NOT_CODE = ("data", "landing", "target", "logs", "vault.schema.json")
 
 
+class BrokenProject(VaultError):
+    """vault.yml is valid, but dbt cannot parse the project. Files can still be archived."""
+
+
 class Parsed(CacheFile):
     code: str = ""
     """A fingerprint of the project's files."""
@@ -60,7 +64,7 @@ def prepare(project: Project, known: Graph | None = None) -> Graph:
             _file(project).unlink(missing_ok=True)
             parsed = _parse(project, project, vault)
             parsed.write(_file(project))
-        return parsed.graph(project, vault)
+        return parsed.graph(project, vault).narrowed(known.selection if known else None)
 
 
 def peek(project: Project, vault: Vault) -> Graph:
@@ -95,7 +99,7 @@ def _parse(project: Project, copy: Project, vault: Vault) -> Parsed:
         invoke(copy, ["parse", f"--log-level={'warn' if copy is project else 'none'}"], profiles=profiles_dir(project))
     except VaultError as error:
         _refuse_unknown_relation(copy, vault, str(error))
-        raise
+        raise BrokenProject(str(error)) from None
     manifest = read_json(target_path(copy) / "manifest.json")
     texts = (
         Path(file).read_text("utf-8", "replace")
@@ -104,7 +108,9 @@ def _parse(project: Project, copy: Project, vault: Vault) -> Parsed:
     )
     profiles = (profiles_dir(project) / "profiles.yml").read_text("utf-8")
     variables = [
-        name for name in names_given_to("env_var", "\n".join([profiles, *texts])) if not name.startswith("VAULT_RUN")
+        name
+        for name in names_given_to("env_var", "\n".join([profiles, *texts]))
+        if name not in ("VAULT_RUN", "VAULT_PROJECT_DIR")
     ]
     nodes = list(read_nodes(manifest, copy.root, project_settings(project).get("vars") or {}))
     return Parsed(

@@ -47,7 +47,7 @@ def _graph(project: Project) -> Graph:
 
 def _fetch(graph: Graph, node: Node, scratch: ScratchDb) -> tuple[Fetched, dict[str, str]]:
     with graph.engine.connect_as_dbt(lambda _: None) as connection:
-        if node.kind == "model" and node.location and node.location.folded() not in connection.tables([node.location]):
+        if node.is_model and node.location and node.location.folded() not in connection.tables([node.location]):
             raise VaultError(f"{node.name} is not built yet; run `dbt build` first.")
         types = connection.columns(node.relation)
         return connection.fetch(node.relation, list(types), scratch), types

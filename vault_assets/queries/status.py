@@ -10,6 +10,7 @@ from vault_assets.erasure.source import SourceErasure
 from vault_assets.intake.pipeline import Intake, PendingWork
 from vault_assets.intake.summary import Summary
 from vault_assets.model.entities import Source
+from vault_assets.plan.observing import observe
 from vault_assets.plan.plan import make_plan
 from vault_assets.project.graph import Graph
 
@@ -47,18 +48,16 @@ class Status(BaseModel):
 
 
 def find_status(graph: Graph) -> Status:
-    plan, sources = make_plan(graph, datetime.now(UTC)), []
-    for id, source in graph.sources.items():
-        sources.append(
-            source_status(Intake(graph.project, graph.vault, source), plan.work.get(id) or plan.errors[id], plan.now)
-        )
+    seen = observe(graph, datetime.now(UTC))
+    graph = seen.graph
+    sources = [source_status(graph.intake(id), seen.work.get(id) or seen.errors[id], seen.now) for id in graph.sources]
     failures = {
         graph.nodes[id].name if id in graph.nodes else id: failure.cause
-        for id, failure in plan.progress.failures.items()
-        if (id in graph.nodes or "." not in id) and not (plan.is_run_at_work and failure.is_open)
+        for id, failure in seen.progress.failures.items()
+        if (id in graph.nodes or "." not in id) and not (seen.is_run_at_work and failure.is_open)
     }
-    problems, writer = [source.message for source in plan.lost], Writer(graph.project)
-    if plan.progress.purge.under_way:
+    problems, writer = [source.message for source in seen.lost], Writer(graph.project)
+    if seen.progress.purge.under_way:
         problems.append(
             "an erasure is not finished: the warehouse still holds the rows, until a run has built its tables anew"
         )
@@ -68,10 +67,10 @@ def find_status(graph: Graph) -> Status:
         sources=sources,
         failures=failures,
         problems=problems,
-        notices=[*plan.notes, *([] if plan.errors or writer.is_this_vault else [writer.notice])],
-        due=plan.fresh(),
-        dropped_tables=plan.progress.dropped,
-        unclaimed=plan.unclaimed,
+        notices=[*seen.notes, *([] if seen.errors or writer.is_this_vault else [writer.notice])],
+        due=make_plan(seen).fresh(),
+        dropped_tables=seen.progress.dropped,
+        unclaimed=seen.unclaimed,
     )
 
 

@@ -2,46 +2,44 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from vault_assets.engines.base import Log
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.fingerprint import fingerprint
+from vault_assets.plan.due import Tokens, find_due
 from vault_assets.plan.progress import UNKNOWN, Failure, Measured, Progress
-from vault_assets.plan.tokens import Tokens
 from vault_assets.project.graph import Graph
 from vault_assets.project.manifest import Node
 from vault_assets.runs.dbt_build import Build
+from vault_assets.runs.request import Request
 from vault_assets.runs.results import NodeResult
 
 
-@dataclass
 class Building:
-    graph: Graph
-    progress: Progress
-    selected: set[str]
-    log: Log
-    problems: list[str]
-    full_refresh: bool
-    passes_over: set[str] = field(default_factory=set)
-    """The nodes that are left alone if they are up to date."""
-    frozen: set[str] = field(default_factory=set)
-    ran: set[str] = field(default_factory=set)
-    failed: set[str] = field(default_factory=set)
-    built_again: set[str] = field(default_factory=set)
-    """The user's tables that were built though their token was the same. They may hold other rows."""
+    def __init__(
+        self, graph: Graph, request: Request, progress: Progress, problems: list[str], is_untouched: bool
+    ) -> None:
+        """`is_untouched` says that only runs have written to the warehouse."""
+        self.graph, self.request, self.progress, self.problems = graph, request, progress, problems
+        self.passes_over = _may_pass_over(graph, request, is_untouched)
+        self.ran: set[str] = set()
+        self.failed: set[str] = set()
+        self.built_again: set[str] = set()
+        """The user's tables that were built though their token was the same. They may hold other rows."""
+        self.before, self.earlier_failures = dict(progress.done), dict(progress.failures)
+        """As they were before dbt was last started."""
 
     def has_run_everything(self) -> bool:
         return self.ran >= self.graph.ids("model")
 
     def run(self, wave: set[str], tokens: Tokens, frozen: set[str]) -> Iterator[NodeResult]:
-        graph, progress, self.frozen = self.graph, self.progress, frozen
-        chosen = (graph.ids("model") & self.selected & wave) - graph.descendants(self.failed)
-        wanted, stuck = tokens.due((graph.nodes.keys() - chosen) | frozen)
+        graph, progress = self.graph, self.progress
+        chosen = (graph.ids("model") & self.request.selected & wave) - graph.descendants(self.failed)
+        wanted, stuck = find_due(tokens, (graph.nodes.keys() - chosen) | frozen)
         models = wanted.keys() | (chosen - self.passes_over - frozen)
-        yield from (NodeResult(id, "unchanged") for id in chosen - models - (stuck - frozen) if id in progress.done)
+        unchanged = chosen - models - (stuck - frozen)
+        yield from (NodeResult(id, "unchanged") for id in unchanged if id in progress.done)
         tests, passed = self._tests(wave, models, tokens)
         yield from (NodeResult(id, "unchanged") for id in passed)
         if not (models or tests):
@@ -52,7 +50,7 @@ class Building:
             progress.attempt(id, wanted[id], tokens.now)
         progress.done |= dict.fromkeys(wanted.keys() & progress.done.keys(), UNKNOWN)  # in case the run is killed
         progress.save(graph)
-        progress.purge.drop_incremental_models(graph, models, self.log)
+        progress.purge.drop_incremental_models(graph, models, self.request.log)
         try:
             yield from self._build(models, tests, tokens)
         finally:
@@ -61,7 +59,7 @@ class Building:
     def _build(self, models: set[str], tests: set[str], tokens: Tokens) -> Iterator[NodeResult]:
         graph, progress, known = self.graph, self.progress, len(self.problems)
         rows = {id: measured.rows for id, measured in progress.measured.items()}
-        build, unreported, passed = Build(graph, self.log, rows), models | tests, set[str]()
+        build, unreported, passed = Build(graph, self.request.log, rows), models | tests, set[str]()
         try:
             for result in build.run(self._arguments(models | tests), self._for_macros()):
                 unreported.discard(result.unique_id)
@@ -86,21 +84,32 @@ class Building:
 
         A test that compares tables is left out while one of them is behind, as it would fail for that alone.
         """
-        graph, done = self.graph, self.progress.done
-        due, stuck = tokens.due()
+        graph, done, selected = self.graph, self.progress.done, self.request.selected
+        due, stuck = find_due(tokens)
         behind, tests, passed = (due.keys() | stuck) - models, set(), set()
         for test in (test for test in graph.of_kind("check", "test") if test.id in wave):
             if len(test.parents) > 1 and behind.intersection(test.parents):
                 continue
-            if test.id in self.selected:
-                is_same = not models.intersection(test.parents) and done.get(test.id) == tokens.of(test, done)
+            if test.id in selected:
+                is_same = not models.intersection(test.parents) and done.get(test.id) == tokens.of(test)
                 if is_same and test.id in self.passes_over:
                     passed.add(test.id)
-                elif all(id in models or id in done for id in graph.tested(test) & self.selected):
+                elif all(id in models or id in done for id in graph.tested(test) & selected):
                     tests.add(test.id)
-            elif test.kind == "test" and graph.tested(test) & models and not graph.is_asset_check(test):
+            elif test.kind == "test" and self._runs_unasked(test, models):
                 tests.add(test.id)
         return tests, passed
+
+    def _runs_unasked(self, test: Node, models: set[str]) -> bool:
+        """A test of a dbt source runs before whatever reads that source, and in a run of all models."""
+        graph, selected = self.graph, self.request.selected
+        if sources := graph.tested(test) & graph.ids("foreign") - graph.left_out:
+            return bool(self._readers(sources)) or selected >= graph.ids("model")
+        return test.id not in self.request.selectable_tests and bool(graph.tested(test) & models)
+
+    def _readers(self, sources: set[str]) -> set[str]:
+        """The selected models and sources that come after these dbt sources."""
+        return self.graph.descendants(sources) & self.request.selected & self.graph.ids("model", "source")
 
     def _for_macros(self) -> dict[str, Any]:
         """`intact` tables need no count. `checked` says how far the checks have passed each, as they are now."""
@@ -119,40 +128,45 @@ class Building:
         return {
             "intact": intact,
             "anew": [graph.nodes[id].name for id in progress.purge.tables & graph.tables.keys()],
-            "checked": progress.checked if graph.ids("model") & self.selected else {},
+            "checked": progress.checked if graph.ids("model") & self.request.selected else {},
             "known_at": (known_at := graph.project.known_at) and f"{known_at:%F %T.%f}",
         }
 
     def _arguments(self, ids: set[str]) -> list[str]:
-        arguments = ["--full-refresh"] if self.full_refresh else []
-        if ids == self.graph.ids("model", "check", "test"):
+        arguments = ["--full-refresh"] if self.request.full_refresh else []
+        if ids == self.graph.ids("model", "check", "test") and not self.graph.left_out:
             return arguments
         return [*arguments, "--indirect-selection=empty", "--select", *(self.graph.nodes[id].selector for id in ids)]
 
     def _record(self, node: Node, result: NodeResult, tokens: Tokens, models: set[str]) -> None:
         id, progress = node.id, self.progress
         if result.status == "skipped":
-            progress.failures.pop(id, None)
+            if id not in self.failed:
+                progress.failures.pop(id, None)
             progress.done |= {id: self.before[id]} if id in self.before else {}
         elif not result.is_good:
             self.problems.append(cause := f"{node.name} failed: {result.message}")
             if id in models:
-                self._fail(
-                    id,
-                    progress.failures.get(id) or progress.attempt(id, tokens.of(node, progress.done), tokens.now),
-                    cause,
-                )
-            for tested in models & self.graph.tested(node) if id not in models else ():
-                self._take_back(tested, tokens, cause)
+                self._fail(id, progress.failures.get(id) or progress.attempt(id, tokens.of(node), tokens.now), cause)
+            else:
+                for blocked in self._blocked_by(node, models):
+                    self._take_back(blocked, tokens, cause)
         if node.kind != "model":
-            progress.done[id] = tokens.of(node, progress.done) if result.status == "pass" else UNKNOWN
+            progress.done[id] = tokens.of(node) if result.status == "pass" else UNKNOWN
         elif result.is_good:
-            progress.done[id] = tokens.of(node, progress.done)
-            progress.measured[id] = Measured(rows=result.counts.get("rows"), columns=result.columns)
+            progress.done[id] = tokens.of(node)
+            rows, newest = result.counts.get("rows"), result.counts.get("newest")
+            progress.measured[id] = Measured(rows=rows, columns=result.columns, version=node.version, newest=newest)
             progress.failures.pop(id, None)
             self.ran.add(id)
             if id in progress.purge.tables and progress.purge.tables & self.graph.ancestors([id]) == {id}:
                 progress.purge.tables.remove(id)
+
+    def _blocked_by(self, test: Node, models: set[str]) -> set[str]:
+        """The models that a failed test belongs to; for a test of a dbt source, the first that read it."""
+        tested = self.graph.tested(test)
+        readers = self._readers(tested & self.graph.ids("foreign"))
+        return (models & tested) | {id for id in readers if readers.isdisjoint(self.graph.nodes[id].parents)}
 
     def _fail(self, id: str, failure: Failure, cause: str) -> None:
         failure.cause, failure.at = cause, datetime.now(UTC)
@@ -164,7 +178,7 @@ class Building:
         progress.done.pop(id, None)
         progress.failures.pop(id, None)
         progress.failures |= {id: self.earlier_failures[id]} if id in self.earlier_failures else {}
-        self._fail(id, progress.attempt(id, tokens.of(self.graph.nodes[id], progress.done), tokens.now), cause)
+        self._fail(id, progress.attempt(id, tokens.of(self.graph.nodes[id]), tokens.now), cause)
 
     def _note_checked_rows(self, build: Build, passed: set[str]) -> None:
         """A table's rows count as checked once every check that reads just its new rows has passed."""
@@ -172,3 +186,16 @@ class Building:
             readers = {test.id for test in self.graph.of_kind("check") if test.scoped_by == table}
             if readers <= passed:
                 self.progress.checked[table] = position
+
+
+def _may_pass_over(graph: Graph, request: Request, is_untouched: bool) -> set[str]:
+    """The nodes that are left alone if they are up to date.
+
+    In a person's run those are the ones that the archive alone determines, while nobody else has written.
+    """
+    if request.only_due:
+        return set(graph.nodes)
+    if request.full_refresh or not is_untouched or not request.selected - graph.ids("check", "test"):
+        return set()
+    own = {node.id for node in graph.of_kind("model") if node.id not in graph.tables and not node.is_view}
+    return graph.nodes.keys() - graph.descendants(own | graph.ids("foreign"))

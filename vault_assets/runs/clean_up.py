@@ -1,13 +1,12 @@
 """Give back the space of old versions of the vault's tables and their logs. No row changes."""
 
-from vault_assets.archive.lock import locked
 from vault_assets.engines.base import Log
 from vault_assets.plan.warehouse import Warehouse
 from vault_assets.project.graph import Graph
 
 
 def clean_up(graph: Graph, keep_days: int, log: Log) -> None:
-    with locked(graph.project, log), graph.engine.connect(log) as connection:
+    with graph.sharing.locked(log), graph.engine.connect(log) as connection:
         warehouse = Warehouse(graph, connection)
         for table, location in graph.logged_tables().values():
             parts = (location, *map(location.log, ("state", "touches", "seen")))

@@ -15,6 +15,7 @@ from vault_assets.project.graph import Graph
 from vault_assets.runs.results import NodeResult
 
 MAX_ROWS_TO_COUNT_A_VIEW = 1_000_000
+_RESULT_EVENTS = ("LogModelResult", "LogSeedResult", "LogSnapshotResult", "LogTestResult")
 
 
 def logged_value(event: Any, name: str) -> Any:
@@ -32,6 +33,7 @@ class Build:
         self.counts: dict[str, dict[str, Any]] = {}
         self.checked: dict[str, tuple[str, int]] = {}
         """By table, the build and the load that checks have read."""
+        self.events: dict[str, Any] = {}
         self.cancelled = Event()
         self.succeeded = False
 
@@ -74,14 +76,21 @@ class Build:
             self.counts[event.data.node_info.unique_id] = counts
         elif checked := logged_value(event, "vault_checked"):
             self.checked |= {table: tuple(position) for table, position in checked.items()}
+        elif name in _RESULT_EVENTS:
+            self.events[event.data.node_info.unique_id] = event
         elif name == "NodeFinished":
             unique_id, ran = event.data.node_info.unique_id, event.data.run_result
-            message = self.graph.engine.without_values(ran.message) if ran.status == "error" else ran.message
+            message = self._without_values(unique_id, ran.message) if ran.status == "error" else ran.message
             result = NodeResult(unique_id, ran.status, message, ran.execution_time, ran.num_failures)
+            result.event = self.events.pop(unique_id, None)
             if result.status == "success" and unique_id in self.graph.nodes:
                 self._measure(result)
                 self.rows[unique_id] = result.counts.get("rows")
             self.queue.put(result)
+
+    def _without_values(self, id: str, message: str) -> str:
+        described = self.graph.manifest["nodes"].get(id, {})
+        return self.graph.engine.without_values(message, described.get("raw_code", ""))
 
     def _measure(self, result: NodeResult) -> None:
         """Vault tables count themselves. Counting a view costs its whole query, so one over large tables is not."""

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from vault_assets.archive.deliveries import UNMATCHED, Deliveries
 from vault_assets.archive.ledger import Entry, Ledger, Reading
-from vault_assets.archive.lock import locked
 from vault_assets.archive.storage import Folder, write_text
 from vault_assets.archive.store import Archive
 from vault_assets.archive.writer import Writer
@@ -22,6 +21,7 @@ from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.project import Project
 from vault_assets.model.zones import to_utc
 from vault_assets.plan.lost_sources import find_lost_sources
+from vault_assets.project.sharing import Sharing
 from vault_assets.runs.taking_in import open_source
 
 
@@ -53,15 +53,16 @@ class Decisions:
             return file.withdraw()
 
     def take_over(self) -> str:
-        with locked(self.project, self.log):
+        with Sharing(self.project).locked(self.log):
             if (writer := Writer(self.project)).is_this_vault and writer.archive.exists("writer"):
                 return "This vault is the archive's writer already."
             writer.take_over()
         return "This vault now writes the archive. The one that did before only loads from it."
 
     def _confirm(self, name: str) -> str:
-        project, is_writer = self.project, Writer(self.project).is_this_vault
-        with locked(project, self.log), scratch_db(project.cache / "scratch") as scratch:
+        project = self.project
+        with Sharing(project).locked(self.log), scratch_db(project.cache / "scratch") as scratch:
+            is_writer = Writer(project).is_this_vault
             lost = {each.name for each in find_lost_sources(project, self.vault)}
             if name in lost:
                 ledger = (archive := Archive(project, name)).ledger()
@@ -87,9 +88,9 @@ class Decisions:
     @contextmanager
     def _opened(self, path: str, number: int | None, reason: str | None, *, takes_in: bool) -> Iterator["_File"]:
         project = self.project
-        if not (writer := Writer(project)).is_this_vault:
-            raise VaultError(writer.notice)
-        with locked(project, self.log), scratch_db(project.cache / "scratch") as scratch:
+        with Sharing(project).locked(self.log), scratch_db(project.cache / "scratch") as scratch:
+            if not (writer := Writer(project)).is_this_vault:
+                raise VaultError(writer.notice)
             source, name = self._find(path, number)
             intake = Intake(project, self.vault, source)
             ledger = (work := open_source(intake, scratch, self.log)).ledger
@@ -211,5 +212,5 @@ class _File:
         return "The next run loads it."
 
     def _record(self, action: str, entries: list[Entry], time: datetime | None = None) -> None:
-        self.ledger.decide(action, [entry.number for entry in entries], time=time, reason=self.reason)
+        self.ledger.decide(action, [entry.number for entry in entries], time=time, reason=self.reason or None)
         self.intake.archive.commit(self.ledger)

@@ -1,14 +1,56 @@
 """Keep tables readable in a DuckDB file of their own. A new file takes its place, so nobody ever waits for it."""
 
 import shutil
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
 from vault_assets.archive.storage import remove_drafts, replacing
 from vault_assets.engines.base import Log
+from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal, sql_name
+from vault_assets.plan.due import Tokens, find_due
 from vault_assets.project.graph import PUBLISHED, Graph
+from vault_assets.runs.request import Request
+from vault_assets.runs.results import NodeResult
 
 _ATTACHED = "vault_published"
+
+
+@dataclass
+class Publishing:
+    tokens: Tokens
+    request: Request
+    problems: list[str]
+
+    def run(self, frozen: set[str], built_again: set[str]) -> Iterator[NodeResult]:
+        """`built_again` are the user's tables that may hold other rows under the same token."""
+        tokens, graph, progress, started = self.tokens, self.tokens.graph, self.tokens.progress, time.monotonic()
+        node, read = graph.nodes[PUBLISHED], graph.ancestors([PUBLISHED]) - {PUBLISHED}
+        versions = {id: tokens.of_parent(node, id, progress.done) or "" for id in node.parents}
+        behind = find_due(tokens, frozen).tokens.keys() & read & graph.ids("model")
+        if behind or not all(versions.values()):
+            self.request.warn("Nothing is published, as some of its tables are behind. The last published state stays.")
+            return
+        rebuilt = graph.descendants(built_again) & set(node.parents)
+        is_purge = progress.purge.tables & {*read, PUBLISHED} == {PUBLISHED}
+        if progress.done.get(PUBLISHED) == (token := tokens.of(node)) and not (rebuilt or is_purge):
+            yield NodeResult(PUBLISHED, "unchanged")
+            return
+        failure = progress.attempt(PUBLISHED, token, tokens.now)
+        progress.save(graph)
+        # A copy of the last file keeps old rows in its free blocks. Others' models may have lost an erased person.
+        anew = self.request.full_refresh or is_purge or not graph.left_out.isdisjoint(node.parents)
+        try:
+            written = publish(graph, versions, rebuilt, self.request.warn, anew=anew)
+        except (VaultError, OSError) as error:
+            failure.cause = f"publishing failed: {error}"
+            self.problems.append(failure.cause)
+            return
+        progress.done[PUBLISHED] = progress.failures.pop(PUBLISHED).token
+        if is_purge:
+            progress.purge.tables.remove(PUBLISHED)
+        yield NodeResult(PUBLISHED, "success", seconds=time.monotonic() - started, counts={"written": written})
 
 
 def publish(graph: Graph, tokens: Mapping[str, str], rebuilt: Collection[str], log: Log, *, anew: bool) -> list[str]:

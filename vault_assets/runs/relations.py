@@ -24,11 +24,7 @@ class WarehouseRelations:
         name = spec.history.model if is_history and spec.history else spec.model or spec.dbt_source or ""
         node = (source.place / "history" / "model").find("model", name, self.graph.by_name)
         with self.engine.connect_as_dbt(self.log) as connection:
-            if (
-                node.kind == "model"
-                and node.location
-                and node.location.folded() not in connection.tables([node.location])
-            ):
+            if node.is_model and node.location and node.location.folded() not in connection.tables([node.location]):
                 raise VaultError(f"{name} is not built yet; materialise it first")
             columns = choose(list(connection.columns(node.relation)))
             if not is_history:

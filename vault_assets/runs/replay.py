@@ -21,6 +21,7 @@ from vault_assets.model.errors import VaultError, some
 from vault_assets.model.project import Project
 from vault_assets.project.graph import Graph
 from vault_assets.project.parsing import copy_code, prepare
+from vault_assets.runs.request import Request
 from vault_assets.runs.run import Run
 
 _CHOOSING_THE_TARGET = [
@@ -43,9 +44,9 @@ def replay(project: Project, vault: Vault, known_at: datetime, into: Path, progr
         _write_profile(copy, draft)
         graph = prepare(copy)
         models, left_out = graph.ids("model"), _needing_more_than_the_archive(graph)
-        run = Run(graph, models - left_out, progress, progress, only_due=True)
+        run = Run(graph, Request(models - left_out, progress, progress, only_due=True))
         for count, result in enumerate(run, start=1):
-            progress(f"{graph.nodes[result.unique_id].name} ({count} of {len(run.selected)})")
+            progress(f"{graph.nodes[result.unique_id].name} ({count} of {len(run.request.selected)})")
         if run.problems:
             raise VaultError("\n".join(run.problems))
         held = {name: Intake(copy, vault, source).summary().held for name, source in vault.sources.items()}

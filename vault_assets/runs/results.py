@@ -21,6 +21,12 @@ class NodeResult:
     failures: int = 0
     counts: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
+    event: Any = None
+    """dbt's event that reported it."""
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.status == "unchanged"
 
     @property
     def is_good(self) -> bool:
@@ -43,22 +49,36 @@ class SourceResult:
     def has_news(self) -> bool:
         return bool(self.outcome and self.outcome.new_files)
 
+    @property
+    def is_unchanged(self) -> bool:
+        return not (self.has_news or self.has_problem)
 
-def summarise(graph: Graph, results: Sequence[SourceResult | NodeResult]) -> str:
+
+Result = SourceResult | NodeResult
+
+
+def summarise(graph: Graph, results: Sequence[Result]) -> str:
     """A few lines on what a run loaded, held and changed."""
-    lines, changed = [], []
+    lines, changed, built = [], [], []
+    users_models = graph.ids("model") - graph.tables.keys()
     for result in results:
         name = graph.nodes[result.unique_id].name
         if isinstance(result, NodeResult):
             counts = [result.counts.get(key, 0) for key in ("added", "changed", "deleted")]
             changed += [(sum(counts), f"{name} (+{counts[0]:,} ~{counts[1]:,} -{counts[2]:,})")] if any(counts) else []
+            is_users_model = result.unique_id in users_models
+            is_new_and_empty = result.counts.get("is_rebuilt") and not any(counts)
+            if result.status == "success" and (is_users_model or is_new_and_empty):
+                built.append(name)
         elif outcome := result.outcome:
             if new := outcome.new_files:
                 rows, rejected = sum(file.row_count or 0 for file in new), sum(file.rejected_count or 0 for file in new)
                 lines.append(f"Loaded {name}: {len(new):,} file(s), {rows:,} row(s), {rejected:,} rejected.")
             if held := outcome.summary.held | outcome.summary.refused:
                 lines.append(f"Held in {name}: {some(held)}.")
-    largest = ", ".join(text for _, text in sorted(changed, reverse=True)[:_TABLES_SHOWN])
-    return "\n".join(
-        [*lines, f"Changed {len(changed)} table(s), most of all {largest}." if changed else "No table changed."]
-    )
+    if changed:
+        largest = ", ".join(text for _, text in sorted(changed, reverse=True)[:_TABLES_SHOWN])
+        lines.append(f"Changed {len(changed)} table(s), most of all {largest}.")
+    if built:
+        lines.append(f"Built {some(built)}.")
+    return "\n".join(lines if changed or built else [*lines, "No table changed."])

@@ -14,6 +14,7 @@ from vault_assets.intake.sources.base import Collecting
 from vault_assets.model.errors import VaultError, masked
 from vault_assets.project.graph import Graph
 from vault_assets.runs.relations import WarehouseRelations
+from vault_assets.runs.request import Request
 from vault_assets.runs.results import SourceResult
 
 
@@ -41,15 +42,10 @@ class TakingIn:
     graph: Graph
     entries: dict[str, list[tuple[int, str, bool]]]
     """What each source's change list has seen."""
-    log: Log
-    warn: Log
-    thorough: bool
-
-    def intake(self, id: str, relations: WarehouseRelations | None = None) -> Intake:
-        return Intake(self.graph.project, self.graph.vault, self.graph.sources[id], relations)
+    request: Request
 
     def verify(self, id: str) -> None:
-        self.intake(id).archive.verify((number, sha256) for number, sha256, _ in self.entries[id])
+        self.graph.intake(id).archive.verify((number, sha256) for number, sha256, _ in self.entries[id])
 
     def run(self, sources: Iterable[tuple[str, bool]]) -> Iterator[SourceResult]:
         """Each source, and whether to look for its news. Either way its typed files are brought in line."""
@@ -67,13 +63,18 @@ class TakingIn:
                 yield result
 
     def _take_in(self, id: str, scratch: ScratchDb, *, collects: bool) -> Outcome:
-        intake = self.intake(id, relations := WarehouseRelations(self.graph, self.warn))
+        graph, engine, request = self.graph, self.graph.engine, self.request
+        intake = graph.intake(id, relations := WarehouseRelations(graph, request.warn))
         loaded = {number for number, _, is_loaded in self.entries[id] if is_loaded}
         with scratch.tidying():
-            work = open_source(intake, scratch, self.log, is_thorough=self.thorough, in_warehouse=loaded)
-            outcome = intake.take_in(work, self.log, collects=collects)
+            work = open_source(intake, scratch, request.log, is_thorough=not request.only_due, in_warehouse=loaded)
+            copied = engine.handed_over(intake.source, request.log)
+            outcome = intake.take_in(work, request.log, collects=collects, copied=copied)
         relations.note_read(intake.source)
-        self.graph.engine.hand_over(intake.source, self.log)
+        if not outcome.summary.stopped:
+            deliveries = {file.delivery for file in outcome.files if file.delivery}
+            engine.hand_over(intake.source, deliveries, outcome.summary.audit_version, request.log)
+        graph.sharing.share(intake.source.name)
         for warning in outcome.warnings:
-            self.warn(warning)
+            request.warn(warning)
         return outcome

@@ -49,7 +49,12 @@ def test_the_automation_is_on_and_merges_with_other_definitions(vault):
         vault.definitions(), dg.Definitions([dg.AssetSpec("report", deps=["fct_orders"])])
     )
     dg.Definitions.validate_loadable(definitions)
-    assert [job.name for job in definitions.jobs] == ["load_vault", "check_vault"]
+    assert [job.name for job in definitions.jobs] == [
+        "load_vault",
+        "check_vault",
+        "accept_delivery",
+        "withdraw_delivery",
+    ]
     assert {each.name: each.default_status.value for each in (*definitions.sensors, *definitions.schedules)} == {
         "fresh_sources": "RUNNING",
         "advance_calendars": "RUNNING",

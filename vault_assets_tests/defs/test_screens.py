@@ -11,7 +11,8 @@ from playwright.sync_api import sync_playwright
 
 from vault_assets_tests.defs.test_ui import OFFLINE
 from vault_assets_tests.harness import Sandbox
-from vault_assets_tests.servers import dagster_dev, wait_until
+from vault_assets_tests.servers import as_variables, dagster_dev, postgres, wait_until
+from vault_assets_tests.test_manual import block_of
 
 pytestmark = pytest.mark.slow
 
@@ -93,15 +94,20 @@ class Server:
 
 
 @pytest.fixture
-def vault(tmp_path):
+def engine():
+    return {}
+
+
+@pytest.fixture
+def vault(tmp_path, engine):
     vault = Sandbox(tmp_path, example=True)
-    vault.environment["HOME"] = str(tmp_path)
+    vault.environment |= {"HOME": str(tmp_path), "PYTHONUNBUFFERED": "1"} | engine
     vault.edit("kind: events", "freshness: {warn_after: 1 second}\n    kind: events")
     assert vault.command("dagster", "asset", "materialize", "-m", "vault_assets", "--select", "*").returncode == 0
     return vault
 
 
-def test_a_new_instance_shows_the_warehouse_and_problems_that_need_no_run(vault):
+def check_a_new_instance(vault, schema):
     with dagster_dev(vault) as url:
         server = Server(url)
         assert server.fails("source/logins", "is_fresh")["severity"] == "WARN"
@@ -112,7 +118,7 @@ def test_a_new_instance_shows_the_warehouse_and_problems_that_need_no_run(vault)
         ] == []
         assert all("dagster/code_references" in str(node["metadataEntries"]) for node in assets.values())
         assert server.ask(RUNS)["runsOrError"]["results"] == []
-        assert 'from "warehouse"."main"."hub_customer"' in server.metadata("pit_customer")["sql"]["mdStr"]
+        assert f'from {schema}."hub_customer"' in server.metadata("pit_customer")["sql"]["mdStr"]
         server.look("restart", "/assets/source?view=folder", SOURCES, "/assets/pit_customer")
 
         name, column = "dim_customer", "city"
@@ -141,8 +147,32 @@ def test_a_new_instance_shows_the_warehouse_and_problems_that_need_no_run(vault)
         server.look("reload", "/assets/deliveries?view=checks")
 
 
+class TestOnPostgres:
+    @pytest.fixture
+    def engine(self):
+        with postgres() as url:
+            yield as_variables(url) | {"DBT_TARGET": "postgres"}
+
+    def test_a_new_instance(self, vault):
+        check_a_new_instance(vault, '"postgres"."vault"')
+
+    def test_a_bad_file_with_the_manuals_alert_sensor(self, vault):
+        (vault.folder / "definitions.py").write_text(block_of("automation.md", "run_failure_sensor"))
+        check_a_bad_file(vault, "-f", "definitions.py")
+        alerts = (line for line in (vault.folder / "dagster.log").read_text().splitlines() if " - " not in line)
+        assert any(line.startswith("ALERT") and "2026-02-02.csv is held" in line for line in alerts)
+
+
+def test_a_new_instance_shows_the_warehouse_and_problems_that_need_no_run(vault):
+    check_a_new_instance(vault, '"warehouse"."main"')
+
+
 def test_a_bad_file_marks_its_source_and_nothing_else(vault):
-    with dagster_dev(vault) as url:
+    check_a_bad_file(vault)
+
+
+def check_a_bad_file(vault, *arguments):
+    with dagster_dev(vault, "dagster", *arguments) as url:
         server = Server(url)
         server.fails("source/logins", "is_fresh")
         vault.drop("customers/2026-02-02.csv", "number,name\n1,Secret\n")

@@ -9,13 +9,21 @@ from vault_assets_tests.harness import Outcome
 
 
 class Ticker:
-    def __init__(self, vault):
-        self.vault = vault
+    def __init__(self, vault, **options):
+        self.vault, self.options = vault, options
         self.restart()
 
     def restart(self):
         """As Dagster does without DAGSTER_HOME: no cursor and no run is remembered."""
-        self.instance, self.definitions = dg.DagsterInstance.ephemeral(), self.vault.definitions()
+        self.instance, self.definitions = dg.DagsterInstance.ephemeral(), self.vault.definitions(**self.options)
+
+    def reload(self):
+        self.definitions = self.vault.definitions(**self.options)
+
+    def check(self, asset, name):
+        """Its last evaluation, if the screens show one."""
+        key = dg.AssetCheckKey(dg.AssetKey.from_user_string(asset), name)
+        return self.instance.get_latest_asset_check_evaluation_record(key).evaluation
 
     def tick(self, schedule=None, **later):
         """The run that is asked for, if any. `self.said` has the reason for a skip."""

@@ -256,10 +256,12 @@ def erase_until(vault, last_step):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", [2, 5, 7, 8, 10, 14])
+@pytest.mark.parametrize("step", [2, 9, 10, 14])
 def test_the_next_run_finishes_a_killed_erasure(vault, step):
     before = others(vault)
     assert in_a_process(erase_until, vault, step) == -signal.SIGKILL
+    if not (vault.project.data / "archive/erasures.json").exists():  # nothing was changed, so the officer starts again
+        vault.erase("person", [HER])
     vault.run(succeeds=False)
     assert (traces(vault), others(vault)) == ([], before)
 

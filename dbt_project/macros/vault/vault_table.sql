@@ -3,7 +3,9 @@
   The model compiles to the query that defines the whole table; the `vault` materialisation loads only what changed.
 #}
 {% macro vault_table(t) -%}
-  {%- do config(materialized='vault', meta={'vault': t}) -%}
+  {#- With this key, any dagster-dbt definitions know the table by its bare name, whatever its schema. -#}
+  {%- set dagster = dict({'asset_key': [model.name]}, **(model.config.get('meta') or {}).get('dagster', {})) -%}
+  {%- do config(materialized='vault', meta={'vault': t, 'dagster': dagster}) -%}
   {%- if vault_short_name(model.name) != model.name %}{% do config(alias=vault_short_name(model.name)) %}{% endif -%}
   {%- if execute -%}
     {{ vault_with_short_names(vault_kind(t).query(t)) }}

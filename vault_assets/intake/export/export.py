@@ -1,7 +1,7 @@
 """Write a source's loaded deliveries for dbt. A file's name stands for all that it was made of, so it is made once."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from vault_assets.archive.deliveries import Deliveries, Revision
 from vault_assets.archive.storage import link_or_copy
 from vault_assets.intake.export.increments import Increments
 from vault_assets.intake.export.layout import LISTING_COLUMNS, audit_files, rows_folder
-from vault_assets.intake.export.repeated_events import find_repeated_events
+from vault_assets.intake.export.repeated_events import Events
 from vault_assets.intake.history import history_changes
 from vault_assets.intake.scratch import parquet
 from vault_assets.intake.summary import FileState
@@ -28,11 +28,12 @@ class _Exported(NamedTuple):
     path: Path
     last_ldts: datetime | None
     """None of its rows has a later time."""
+    write: Callable[[], object]
 
 
-def export(deliveries: Deliveries, typed: TypedFiles) -> list[FileState]:
-    """Returns the rows of the table `deliveries`."""
-    return _Export(deliveries, typed).run()
+def export(deliveries: Deliveries, typed: TypedFiles, copied: Set[str]) -> list[FileState]:
+    """Returns the rows of the table `deliveries`. The files named in `copied` are made only if others need them."""
+    return _Export(deliveries, typed).run(copied)
 
 
 class _Export:
@@ -44,12 +45,15 @@ class _Export:
         """Holds the rejected rows that show only when files are compared."""
         self.loaded = list(deliveries.loaded.values())
 
-    def run(self) -> list[FileState]:
+    def run(self, copied: Set[str]) -> list[FileState]:
         files = dict(self._files())
+        for file in (each for each in files.values() if each.path.stem not in copied):
+            self._made(file)
         rejects = [path for revision in self.loaded for path in self._rejects(revision)]
-        delivered = [files[each.time].path for each in self.loaded if not each.is_history]
+        delivered = {files[each.time].path.stem: each for each in self.loaded if not each.is_history}
         if self.source.kind == "events" and delivered:
-            rejects.append(find_repeated_events(self.typed, delivered, self.findings))
+            events = Events(self.typed, delivered, lambda revision: self._made(files[revision.time]))
+            rejects.append(events.find_repeated(self.findings))
         states = list(self._states(files, rejects))
         self._write_audit_files(states, rejects)
         for folder in set(self.folder.parent.glob("*")) - {self.folder}:
@@ -59,17 +63,22 @@ class _Export:
             path.unlink()
         return states
 
+    def _made(self, file: _Exported) -> Path:
+        if not file.path.exists():
+            with self.scratch.tidying():
+                file.write()
+        return file.path
+
     def _files(self) -> Iterator[tuple[datetime, _Exported]]:
         increments = None if self.source.kind == "snapshot" else Increments(self.typed, self.loaded)
         for index, revision in enumerate(self.loaded):
-            with self.scratch.tidying():
-                if revision.is_history:
-                    yield revision.time, self._history(revision)
-                elif increments:
-                    yield revision.time, self._increment(revision, increments)
-                else:
-                    start = max(index - 1, 0) if self.source.is_whole else 0
-                    yield revision.time, self._difference(revision, self.loaded[start:index])
+            if revision.is_history:
+                yield revision.time, self._history(revision)
+            elif increments:
+                yield revision.time, self._increment(revision, increments)
+            else:
+                start = max(index - 1, 0) if self.source.is_whole else 0
+                yield revision.time, self._difference(revision, self.loaded[start:index])
 
     def _path(self, revision: Revision, others: Sequence[Revision], *settings: object) -> Path:
         return self.folder / f"{fingerprint(self.typed.ids_of(revision), self.typed.ids_of(*others), settings)}.parquet"
@@ -77,23 +86,27 @@ class _Export:
     def _increment(self, revision: Revision, increments: Increments) -> _Exported:
         others = increments.bearing_on(revision)
         path = self._path(revision, others, increments.settings([revision, *others]))
-        if not path.exists() and increments.is_ready(revision, others):
-            link_or_copy(self.typed.file(revision.entries[0], revision.time), path)
-        elif not path.exists():
-            self.scratch.save(increments.query(revision, others), path)
+
+        def write() -> None:
+            if increments.is_ready(revision, others):
+                link_or_copy(self.typed.file(revision.entries[0], revision.time), path)
+            else:
+                self.scratch.save(increments.query(revision, others), path)
+
         times = (facts.last_ldts for facts in self.typed.facts_of(revision, *others))
-        return _Exported(path, max(filter(None, times), default=None))
+        return _Exported(path, max(filter(None, times), default=None), write)
 
     def _difference(self, revision: Revision, before: Sequence[Revision]) -> _Exported:
         earlier = self.snapshots.bearing_on(revision, before)
-        if not (path := self._path(revision, earlier)).exists():
-            link_or_copy(self.snapshots.difference(earlier, revision), path)
-        return _Exported(path, revision.time)
+        path = self._path(revision, earlier)
+        return _Exported(path, revision.time, lambda: link_or_copy(self.snapshots.difference(earlier, revision), path))
 
     def _history(self, revision: Revision) -> _Exported:
         """The changes before the first delivery."""
         end = next((each.time for each in self.loaded if not each.is_history), None)
-        if not (path := self._path(revision, [], end)).exists():
+        path = self._path(revision, [], end)
+
+        def write() -> None:
             rows = f"select *, {sql_time(revision.time)} as _delivered_at, 0 as _part"
             rows += f" from ({history_changes(self.source, self.typed.rows(revision), end)})"
             if self.source.kind == "snapshot":
@@ -103,7 +116,8 @@ class _Export:
                 lacking = "false" if name.startswith(("_keeps", "_is")) else "null"
                 columns.append(f"cast({sql_name(name) if name in present else lacking} as {type}) as {sql_name(name)}")
             self.scratch.save(f"select {', '.join(columns)}, _entry from ({rows})", path)
-        return _Exported(path, end or datetime(9000, 1, 1))
+
+        return _Exported(path, end or datetime(9000, 1, 1), write)
 
     def _rejects(self, revision: Revision) -> Iterator[Path]:
         typed = self.typed

@@ -5,8 +5,10 @@ typed/rejects/<source>.parquet                   the rejected rows
 typed/deliveries/<source>.parquet                each ledger entry; it is written last, and says what to load
 """
 
+import shutil
 from pathlib import Path
 
+from vault_assets.archive.cache import SourceCache
 from vault_assets.model.entities import sql_type
 from vault_assets.model.project import Project
 from vault_assets.model.tables import DELIVERY_COLUMNS
@@ -26,3 +28,11 @@ def audit_files(project: Project, source: str) -> tuple[Path, Path]:
 
 def rows_folder(project: Project, source: str, definition: str = "") -> Path:
     return project.typed / "rows" / source / definition
+
+
+def remove_cache(project: Project, source: str) -> None:
+    """All that was made from the source's archive."""
+    for folder in (SourceCache(project, source).folder, rows_folder(project, source)):
+        shutil.rmtree(folder, ignore_errors=True)
+    for path in audit_files(project, source):
+        path.unlink(missing_ok=True)

@@ -22,9 +22,8 @@ from vault_assets.model.sources import resolve_source
 from vault_assets.model.sql import sql_name
 
 _NOT_FOR_READING: dict[str, Any] = {
-    **dict.fromkeys(
-        ("description", "hubs", "freshness", "max_shrink", "complete_when", "renamed_from", "history", "on_erase"), True
-    ),
+    **dict.fromkeys(("description", "deps", "config", "hubs", "freshness", "max_shrink", "complete_when"), True),
+    **dict.fromkeys(("renamed_from", "history", "on_erase"), True),
     "columns": {"__all__": {"description"}},
     "table": {"every", "still_for"},
 }

@@ -48,6 +48,8 @@ class Facts(BaseModel):
     first_place: str | None = None
     last_place: str | None = None
     """The least and the greatest `position`, or value of `within`, as text that sorts."""
+    key_range: tuple[tuple[int, str], tuple[int, str]] | None = None
+    """Of events: the least and the greatest key, by the length of its text and then by the text."""
     is_in_order: bool = True
     """Whether neither the time nor the position goes back from one line to the next."""
     first_reads: dict[str, datetime] = {}

@@ -152,6 +152,10 @@ def _measure(scratch: ScratchDb, typed: TypedRows, rows: str, kept: str) -> Fact
             "first_place": f"min({place}) filter ({spanned})",
             "last_place": f"max({place}) filter ({spanned})",
         }
+    if source.kind == "events":
+        text = f"coalesce({sql_name(source.key_column)}::varchar, '')"
+        least, greatest = (f"{end}((strlen({text}), {text})) filter ({kept})" for end in ("min", "max"))
+        measures["key_range"] = f"case when count_if({kept}) > 0 then ({least}, {greatest}) end"
     filled = [f"count_if({sql_name(column.name)} is not null and {is_good})" for column in source.compared]
     found = scratch.row(f"select {', '.join([*measures.values(), *filled])} from {rows}")
     facts = Facts(**{name: value for name, value in zip(measures, found, strict=False) if value is not None})

@@ -44,3 +44,14 @@ read_parquet([
 ], hive_partitioning = false)
   {%- endif -%}
 {%- endmacro %}
+
+{# DuckDB has no lock to wait for. So each thread has its own quarter of a second in turn, and sleeps until that begins. #}
+{% macro duckdb__vault_take_turns() -%}
+  {%- set threads, number = invocation_args_dict.get('threads') or target.threads, modules.re.findall('\\d+', thread_id) -%}
+  {%- if threads > 1 and number -%}
+    {%- set round, start = 250 * threads, 250 * (number[0] | int % threads) -%}
+    {%- set now = (modules.datetime.datetime.now().timestamp() * 1000) | int -%}
+    {%- do vault_query('select sleep_ms(' ~ (start - now) % round ~ ')') -%}
+    {%- do adapter.commit() -%} {#- Only a new transaction sees what the others have created meanwhile. -#}
+  {%- endif -%}
+{%- endmacro %}

@@ -80,3 +80,7 @@
 {% macro postgres__vault_configure() -%}
   {%- do vault_query('set local jit = off') -%}
 {%- endmacro %}
+
+{% macro postgres__vault_take_turns() -%}
+  {%- do vault_query("select cast(pg_advisory_xact_lock(hashtext('vault log schema')) as text)") -%}
+{%- endmacro %}

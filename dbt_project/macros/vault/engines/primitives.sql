@@ -195,6 +195,12 @@
 {%- endmacro %}
 {% macro default__vault_refresh_statistics(relation, time) %}{% endmacro %}
 
+{# Keep two of dbt's threads from creating one schema at the same moment, where the engine would fail one of them. #}
+{% macro vault_take_turns() -%}
+  {{ return(adapter.dispatch('vault_take_turns')()) }}
+{%- endmacro %}
+{% macro default__vault_take_turns() %}{% endmacro %}
+
 {% macro vault_has_transactions() -%}
   {{ return(adapter.dispatch('vault_has_transactions')()) }}
 {%- endmacro %}

@@ -70,18 +70,14 @@
 {%- endmacro %}
 
 
-{# Two of dbt's threads must not create one schema. The first to claim it in the shared `graph` does; the others wait. #}
+{# A run creates the log schemas before it starts dbt. Under plain dbt, the first model to need one does. #}
 {% macro vault_create_log_schema() -%}
   {%- if vault_run() %}{{ return(none) }}{% endif -%}
   {%- set schema = vault_log(this, 'state').without_identifier() -%}
-  {%- set claim = graph.setdefault('vault_schemas', {}).setdefault(schema | string, {'by': model.unique_id}) -%}
-  {%- if claim.by == model.unique_id -%}
+  {%- if not adapter.check_schema_exists(schema.database, schema.schema) -%}
+    {%- do vault_take_turns() -%}
     {%- do vault_execute('create schema if not exists ' ~ schema) -%}
     {%- do adapter.commit() -%}
-    {%- do claim.update(is_done=true) -%}
-  {%- else -%}
-    {%- for _ in range(100000) if not claim.is_done %}{% do vault_query('select 1') %}{% endfor -%}
-    {%- do adapter.commit() -%} {#- A transaction that began before would not see the schema. -#}
   {%- endif -%}
 {%- endmacro %}
 
@@ -122,7 +118,7 @@
     'definition': t.definition,
     'read': load.read,
     'rows': counts.rows,
-    'newest': counts.pop('newest'),
+    'newest': counts.newest,
   } -%}
   {%- if plan.create and t.touches -%}
     {%- set empty %}select {{ vault_list(t.touches) }}, 0 as _load from {{ this }} where false{% endset -%}

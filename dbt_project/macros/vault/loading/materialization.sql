@@ -38,7 +38,7 @@
   {%- do adapter.commit() -%}
   {{ run_hooks(post_hooks, inside_transaction=false) }}
 
-  {%- do write(model.get('vault_statements', ['-- Nothing was to be done']) | join(';\n\n') ~ ';\n') -%}
+  {%- do write((vault_statements() or ['-- Nothing was to be done']) | join(';\n\n') ~ ';\n') -%}
   {{ return({'relations': [relation]}) }}
 {% endmaterialization %}
 

@@ -1,9 +1,14 @@
 {# Run a statement, and give the number of rows that it wrote. The statements of a load are kept for target/run. #}
 {% macro vault_execute(sql) -%}
   {%- set sql = vault_with_short_names(sql) -%}
-  {%- do model.setdefault('vault_statements', []).append(sql | trim) -%}
+  {%- do store_result('vault_statements', vault_statements() + [sql | trim]) -%}
   {%- set response, result = adapter.execute(sql, auto_begin=true, fetch=true) -%}
   {{ return((result.rows[0][0] if result.rows else response.rows_affected) | int) }}
+{%- endmacro %}
+
+{% macro vault_statements() -%}
+  {%- set stored = load_result('vault_statements') -%}
+  {{ return(stored.response if stored else []) }}
 {%- endmacro %}
 
 {% macro vault_query(sql) -%}
