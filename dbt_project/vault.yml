@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=vault.schema.json
-# A small tea shop. Its files are under landing/, and its marts under models/marts/.
+# A small tea shop. Its files are under landing/, and its one hand-written mart under models/marts/.
 
 sources:
   customers:
@@ -81,4 +81,10 @@ pits:
 bridges:
   order_customer: {hub: order, links: [order_customer], snapshots: daily}
 
-publish: [dim_customer, fct_orders] # readable in data/published.duckdb while loads go on
+dimensions:
+  customer: {parent: customer, satellites: [customer_details, customer_credit, customer_device]}
+
+facts:
+  orders: {source: orders, columns: [status, total], dimensions: {customer: customer}}
+
+publish: [dim_customer, fct_orders, sales_by_city] # readable in data/published.duckdb while loads go on

@@ -233,3 +233,35 @@ def bridge(steps, snapshots):
             ]
         rows += [(sdts, *path) for path, _ in walks]
     return rows
+
+
+def computed(versions):
+    """A satellite's rows from a model's (hash key, from, to, *values), by asking which version holds when."""
+    rows = []
+    for key in {version[0] for version in versions}:
+        own, before = [version[1:] for version in versions if version[0] == key], None
+        for instant in sorted({time for since, until, *_ in own for time in (since, until) if time and time < END}):
+            held = (each for each in own if each[0] <= instant and each[0] != each[1])
+            begun = max(held, key=lambda each: each[0], default=None)
+            now = begun[2:] if begun and instant < (begun[1] or END) else None
+            if now != before:
+                rows.append((key, instant, now is None, *(now or [None] * len(before))))
+            before = now
+    return rows
+
+
+def fact(source, at, columns, dimensions):
+    """Rows of (*key, time, *columns, each role's version key). `dimensions` are pairs of a role and its rows."""
+    changes, rows = source.changes(), []
+    for row in source.live(changes):
+        adds = [
+            each["ldts"] for each in changes if each["change"] == "add" and source.key_of(each) == source.key_of(row)
+        ]
+        time, keys = row[at] if at else adds[-1], []
+        for role, versions in dimensions:
+            member = hash_key(row, role)
+            starts = sorted(version[1] for version in versions if version[0] == member)
+            start = max((each for each in starts if time and each <= time), default=min(starts, default=None))
+            keys.append(md5(f"{member.hex}||{start:%F %T.%f}") if start else GHOST)
+        rows.append((*source.key_of(row), time, *(row[column] for column in columns), *keys))
+    return rows

@@ -174,3 +174,24 @@ def mysql():
                 yield f"mysql://crm:{PASSWORD}@127.0.0.1:{port}/crm"
             finally:
                 process.kill()
+
+
+@contextmanager
+def mongodb():
+    """The URL of a new MongoDB replica set, and a client. MONGODB_PROGRAMS names the folder with `mongod`."""
+    from pymongo import MongoClient
+
+    server = shutil.which("mongod", path=os.environ.get("MONGODB_PROGRAMS", ""))
+    need(server, "MongoDB's server, in MONGODB_PROGRAMS")
+    [port] = free_ports(1)
+    with tempfile.TemporaryDirectory() as folder:
+        options = [f"--dbpath={folder}", f"--port={port}", "--bind_ip=127.0.0.1", "--replSet=set", "--nounixsocket"]
+        with subprocess.Popen([server, *options], stdout=subprocess.DEVNULL) as process:
+            try:
+                with MongoClient("127.0.0.1", port, directConnection=True) as client:
+                    members = [{"_id": 0, "host": f"127.0.0.1:{port}"}]
+                    client.admin.command("replSetInitiate", {"_id": "set", "members": members})
+                    wait_until(lambda: client.admin.command("hello")["isWritablePrimary"], 60, "MongoDB")
+                    yield f"mongodb://127.0.0.1:{port}/?replicaSet=set", client
+            finally:
+                process.kill()

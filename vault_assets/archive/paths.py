@@ -14,6 +14,9 @@ FORMATS = {
     **dict.fromkeys(("jsonl", "ndjson", "json"), "json"),
     **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "workbook"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
+    "xml": "xml",
+    "avro": "avro",
+    "zip": "zip",
 }
 
 _PASSED_OVER = re.compile(
@@ -40,6 +43,8 @@ _MONTH = re.compile(
 )
 _EPOCH = re.compile(r"(?<![^\W_])(1(?:2[6-9]|[3-8]\d)\d{7})(\d{3})?(?![^\W_])")
 """Seconds or milliseconds, from the end of 2009 to 2030. For other years, a source's `files` has {epoch}."""
+_KAFKA_OFFSET = re.compile(r"\+\d+\+\d+(?=\.[^/]+$)")
+"""Kafka Connect names a file <topic>+<partition>+<offset>. The offset may look like a date or an epoch."""
 _EPOCH_BESIDE_DATE = timedelta(hours=38)
 _NUMBER_AFTER_DATE = re.compile(
     r"(?:\d{4}[-_./]?\d\d[-_./]?\d\d|\d\d\.\d\d\.\d{4})[_ -]((?:\d\d){1,3})(?![\d:]|[._-]\d\d[._-])"
@@ -74,7 +79,7 @@ def unpacked_path(path: str) -> str:
 
 def file_format(path: str) -> str | None:
     format = FORMATS.get(unpacked_path(path).lower().rpartition(".")[2])
-    return format if format in ("csv", "json") or unpacked_path(path) == path else None
+    return format if format in ("csv", "json", "xml") or unpacked_path(path) == path else None
 
 
 def natural_order(path: str) -> list[str | int]:
@@ -107,6 +112,7 @@ def delivery_time(spec: SourceSpec, path: str) -> datetime | None:
 
 def path_time(path: str) -> datetime | None:
     """The time in the path, if it has one. Raises ValueError if it is unclear."""
+    path = _KAFKA_OFFSET.sub("", path)
     epoch, rest = _EPOCH.search(path), _EPOCH.sub(" ", path)
     day = _day_and_clock(rest)
     if epoch:

@@ -26,7 +26,7 @@ _LEDGER = "ledger.json"
 _LEAST_BYTES_FOR_A_DIFFERENCE = 1 << 16
 _MOST_OF_A_DIFFERENCE = 0.25
 """Of its base's stored size. Differences grow from day to day, so beyond this the file becomes the next base."""
-_COMPRESSED_ALREADY = (".gz", ".zst", ".parquet", ".pq", ".xlsx", ".xlsm", ".ods")
+_COMPRESSED_ALREADY = (".gz", ".zst", ".zip", ".parquet", ".pq", ".xlsx", ".xlsm", ".ods")
 
 
 Strip = Callable[[Path, str], Path | None]

@@ -75,7 +75,7 @@ def suggest(
         if relations:
             from vault_assets.queries.relations import describe_relations
 
-            model = suggest_for_relations(describe_relations(Project.find(), relations), on_progress)
+            model = suggest_for_relations(Project.find(), describe_relations(Project.find(), relations), on_progress)
         else:
             model = suggest_model(Project.find(), on_progress)
     typer.echo(model, nl=False)
@@ -198,7 +198,7 @@ def replay(
 
 @app.command()
 def diagram() -> None:
-    """Print the hubs, links, satellites, PITs and bridges as a Mermaid diagram."""
+    """Print the vault and its star as a Mermaid diagram."""
     from vault_assets.model.diagram import mermaid
 
     typer.echo(mermaid(_open()[1]))

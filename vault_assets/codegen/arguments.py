@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from vault_assets.codegen import dimensions, raw_vault, snapshots, staging
+from vault_assets.codegen import business_vault, raw_vault, snapshots, staging
 from vault_assets.codegen.sql import quoted
 from vault_assets.model.entities import Vault, sql_type
 from vault_assets.model.fingerprint import fingerprint
@@ -24,7 +24,9 @@ _KINDS: dict[str, Callable[[Vault, Any], dict[str, Any]]] = {
     "pit": snapshots.pit,
     "wide": snapshots.wide,
     "bridge": snapshots.bridge,
-    "dimension": dimensions.dimension,
+    "dimension": business_vault.dimension,
+    "computed": business_vault.computed,
+    "fact": business_vault.fact,
     "deliveries": staging.deliveries,
     "rejects": staging.rejects,
 }

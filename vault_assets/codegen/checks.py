@@ -3,10 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
+from vault_assets.codegen.business_vault import versions
 from vault_assets.codegen.raw_vault import hub_feeds, is_direct
 from vault_assets.codegen.snapshots import pointer_columns
 from vault_assets.codegen.sql import names, quoted
-from vault_assets.model.entities import Bridge, Column, Dimension, Hub, Link, Pit, Satellite, Source, UserModel, Vault
+from vault_assets.model.entities import (
+    Bridge,
+    Column,
+    ComputedSatellite,
+    Dimension,
+    Fact,
+    Hub,
+    Link,
+    Pit,
+    Satellite,
+    Source,
+    SourceSatellite,
+    UserModel,
+    Vault,
+)
 from vault_assets.model.tables import Table
 
 VAULT_TAG, TAG = "vault", "vault_check"
@@ -24,11 +39,13 @@ def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[
         return
     new_rows: dict[str, Any] = {"table": table.name, "time": argument.get("time") or argument.get("written_at")}
     yield check("unique", "No two rows have the same key.", **new_rows, columns=argument["grain"])
-    if targets := list(_targets(vault, table)):
+    if isinstance(entity, ComputedSatellite):
+        yield from _checks_of_model(vault, entity)
+    elif targets := list(_targets(vault, table)):
         yield check("pointers", "Every hash key and pointer finds its row.", **new_rows, targets=targets)
     if isinstance(entity, Hub) and entity.ignore_case:
         yield check("one_spelling", "No two keys differ only in case.", "warn", feeds=hub_feeds(vault, entity))
-    if isinstance(entity, Satellite) and (arguments := _agreement(vault, entity)):
+    if isinstance(entity, SourceSatellite) and (arguments := _agreement(vault, entity)):
         yield check("rows_agree", "The snapshot's rows for one parent agree.", "warn", **arguments)
     if table.kind == "current" and isinstance(entity, Source) and entity.roles:
         unheld = [column.name for column in unheld_columns(vault, entity)]
@@ -36,6 +53,22 @@ def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[
         description += f" No table holds: {', '.join(unheld)}." if unheld else ""
         holders = list(_holders(vault, entity))
         yield check("rebuilds", description, "warn", **_live_rows(vault, entity), unheld=unheld, holders=holders)
+
+
+def _checks_of_model(vault: Vault, satellite: ComputedSatellite) -> Iterator[Check]:
+    """These look at the user's rows. They lack TAG, so they run with every load, as the user's own tests do."""
+    spec, key = satellite.spec, ", ".join([*satellite.spec.key, *satellite.spec.multi_active])
+    checks: dict[str, tuple[str, dict[str, Any]]] = {
+        "versions": (f"Each row of {spec.model} has a {spec.from_}, and no two with one {key} hold at one time.", {}),
+        "known_keys": (
+            f"Each {', '.join(spec.key)} of {spec.model} is in {satellite.parent.table}.",
+            {"parent": satellite.parent.table},
+        ),
+    }
+    for test, (description, arguments) in checks.items():
+        config = {"tags": [VAULT_TAG], "meta": {"description": description}}
+        arguments |= {"versions": versions(vault, satellite)}
+        yield {f"vault_{test}": {"name": f"{satellite.table}_{test}", "arguments": arguments, "config": config}}
 
 
 def unheld_columns(vault: Vault, source: Source) -> list[Column]:
@@ -58,6 +91,9 @@ def _targets(vault: Vault, table: Table) -> Iterator[dict[str, Any]]:
         yield from (key_of(hub, f"hk_{role}") for role, hub in entity.members.items())
     elif isinstance(entity, Satellite | Dimension):
         yield key_of(entity.parent)
+    elif isinstance(entity, Fact):
+        for role, dimension in entity.dimensions.items():
+            yield {"table": dimension.table, "pairs": [[f"hk_{role}_v", f"hk_{dimension.parent.name}_v"]]}
     elif isinstance(entity, Bridge):
         yield from (key_of(step.link, step.link_column) for step in entity.steps)
     elif isinstance(entity, Pit):
@@ -73,7 +109,7 @@ def _live_rows(vault: Vault, source: Source) -> dict[str, str]:
     return {"changes": source.changes_table, "row_key": quoted(source.key_column), "ldts": quoted(vault.names.ldts)}
 
 
-def _agreement(vault: Vault, satellite: Satellite) -> dict[str, Any] | None:
+def _agreement(vault: Vault, satellite: SourceSatellite) -> dict[str, Any] | None:
     parent = f"hk_{satellite.via}"
     columns = names(satellite.columns) + [parent] * bool(satellite.driving_key)
     if satellite.source.kind != "snapshot" or is_direct(satellite) or not columns:

@@ -2,7 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
-from vault_assets.model.entities import Bridge, Column, Dimension, Hub, Link, Pit, Satellite, Source, UserModel, Vault
+from vault_assets.model.entities import (
+    Bridge,
+    Column,
+    ComputedSatellite,
+    Dimension,
+    Fact,
+    Hub,
+    Link,
+    Pit,
+    Satellite,
+    Source,
+    SourceSatellite,
+    UserModel,
+    Vault,
+)
 from vault_assets.model.tables import Table, wide_keys
 
 Origins = list[tuple[str, str]]
@@ -41,7 +55,17 @@ def _edges(vault: Vault, table: Table) -> Edges:
             yield from _same(source.changes_table, audit)
     elif isinstance(entity, Link):
         yield from (edge for source in entity.sources for edge in _same(source.changes_table, own))
-    elif isinstance(entity, Satellite):
+    elif isinstance(entity, ComputedSatellite):
+        spec = entity.spec
+        yield from ((own[0], spec.model, name) for name in spec.key)
+        yield from ((ldts, spec.model, name) for name in (spec.from_, spec.to) if name)
+        yield from (*_same(spec.model, spec.columns), *(("hashdiff", spec.model, name) for name in spec.columns))
+    elif isinstance(entity, Fact):
+        yield from _same(entity.source.changes_table, (name for name in own if not name.startswith("hk_")))
+        for member, dimension in entity.dimensions.items():
+            yield f"hk_{member}_v", dimension.table, f"hk_{dimension.parent.name}_v"
+            yield f"hk_{member}_v", entity.source.changes_table, f"hk_{member}"
+    elif isinstance(entity, SourceSatellite):
         changes, values = entity.source.changes_table, [each.name for each in (*entity.multi_active, *entity.columns)]
         yield from ((own[0], changes, f"hk_{entity.via}"), ("is_deleted", changes, "change"))
         yield from (*_same(changes, (*audit, *values)), *(("hashdiff", changes, name) for name in values))

@@ -4,7 +4,7 @@ from typing import Any
 
 from vault_assets.codegen.sql import names, quoted
 from vault_assets.codegen.staging import value_of
-from vault_assets.model.entities import Hub, Link, Satellite, Source, Vault
+from vault_assets.model.entities import Hub, Link, Satellite, Source, SourceSatellite, Vault
 
 
 def hub_feeds(vault: Vault, hub: Hub) -> list[dict[str, Any]]:
@@ -48,7 +48,7 @@ def _first_seen(
     }
 
 
-def is_direct(satellite: Satellite) -> bool:
+def is_direct(satellite: SourceSatellite) -> bool:
     """Whether a parent's newest source row always wins, so that older ones need no look."""
     source, parent = satellite.source, satellite.parent
     if satellite.multi_active or satellite.driving_key:
@@ -58,7 +58,7 @@ def is_direct(satellite: Satellite) -> bool:
     return is_source_key or source.kind == "events"
 
 
-def satellite(vault: Vault, satellite: Satellite) -> dict[str, Any]:
+def satellite(vault: Vault, satellite: SourceSatellite) -> dict[str, Any]:
     source, key, ldts = satellite.source, f"hk_{satellite.parent.name}", quoted(vault.names.ldts)
     hashed = [column for column in satellite.columns if column not in source.describing]
     return {

@@ -48,7 +48,7 @@ def dbt_selection(select: str | None, exclude: str | None) -> Selection:
             return set()
         chosen = select_dbt_nodes(graph.manifest, select or "fqn:*", exclude or "")
         models = {node.id for node in graph.parsed_nodes if node.kind == "model" and not node.version} - chosen
-        tests = (node for node in graph.parsed_nodes if node.kind == "test")
+        tests = (node for node in graph.parsed_nodes if node.kind == "test" and not node.purpose)
         return models | {test.id for test in tests if test.id not in chosen or graph.tested(test) & models}
 
     return left_out

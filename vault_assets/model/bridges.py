@@ -1,7 +1,7 @@
 """Resolve a bridge: a walk from a hub along links."""
 
 from vault_assets.model.document import Place
-from vault_assets.model.entities import Bridge, Hub, Link, Satellite, Step, Vault
+from vault_assets.model.entities import Bridge, Hub, Link, Satellite, SourceSatellite, Step, Vault
 from vault_assets.model.spec import BridgeSpec, StepSpec
 
 
@@ -39,7 +39,8 @@ def _step(spec: StepSpec, reached: dict[str, Hub], vault: Vault, place: Place) -
 
 def _witnesses(link: Link, vault: Vault, place: Place) -> tuple[Satellite, ...]:
     """The satellites that say when the link's relationships are alive: one for each source."""
-    satellites = sorted(vault.satellites_of(link), key=lambda each: (not each.driving_key, len(each.columns)))
+    delivered = (each for each in vault.satellites_on(link) if isinstance(each, SourceSatellite))
+    satellites = sorted(delivered, key=lambda each: (not each.driving_key, len(each.columns)))
     if not satellites and all(source.kind == "events" for source in link.sources):
         return ()
     witnesses = []

@@ -8,7 +8,7 @@ from typing import Literal
 from vault_assets.model.document import Place
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.source_spec import SourceSpec
-from vault_assets.model.spec import NamesSpec, SnapshotsSpec
+from vault_assets.model.spec import ComputedSatelliteSpec, NamesSpec, SnapshotsSpec
 
 _SQL_TYPES = {"text": "varchar", "integer": "bigint", "timestamp": "timestamp(6)", "md5": "uuid", "sha256": "varbinary"}
 
@@ -166,17 +166,26 @@ class Link(Entity):
 @dataclass(frozen=True, eq=False)
 class Satellite(Entity):
     parent: Hub | Link
-    via: str
-    """The role or link by which the source's rows name the parent."""
-    source: Source
-    parent_columns: tuple[Column, ...]
     columns: tuple[Column, ...]
     multi_active: tuple[Column, ...]
-    driving_key: tuple[str, ...]
 
     @property
     def table(self) -> str:
         return f"sat_{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class SourceSatellite(Satellite):
+    source: Source
+    via: str
+    """The role or link by which the source's rows name the parent."""
+    parent_columns: tuple[Column, ...]
+    driving_key: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ComputedSatellite(Satellite):
+    spec: ComputedSatelliteSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,6 +272,20 @@ class Dimension(Entity):
 
 
 @dataclass(frozen=True, eq=False)
+class Fact(Entity):
+    source: Source
+    at: Column | None
+    columns: tuple[Column, ...]
+    """Without the source's key and `at`."""
+    dimensions: dict[str, Dimension]
+    """By the source's role or link."""
+
+    @property
+    def table(self) -> str:
+        return f"fct_{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
 class Vault:
     hash: str
     names: NamesSpec
@@ -275,6 +298,7 @@ class Vault:
     pits: dict[str, Pit]
     bridges: dict[str, Bridge]
     dimensions: dict[str, Dimension]
+    facts: dict[str, Fact]
     publish: dict[str, Place]
     """The tables to publish, by name."""
     place: Place
@@ -299,5 +323,13 @@ class Vault:
         ]
         return sorted({each.table for each in fed})
 
-    def satellites_of(self, owner: Source | Hub | Link) -> list[Satellite]:
-        return [satellite for satellite in self.satellites.values() if owner in (satellite.source, satellite.parent)]
+    def satellites_of(self, source: Source) -> list[SourceSatellite]:
+        return [
+            each for each in self.satellites.values() if isinstance(each, SourceSatellite) and each.source is source
+        ]
+
+    def satellites_on(self, parent: Hub | Link) -> list[Satellite]:
+        return [each for each in self.satellites.values() if each.parent is parent]
+
+    def has_facts(self, dimension: Dimension) -> bool:
+        return any(dimension in fact.dimensions.values() for fact in self.facts.values())

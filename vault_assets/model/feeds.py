@@ -26,7 +26,7 @@ TABLE_POSITION = "\ufdd4"
 """The header under which a read of a table gives each row's position. No table's column has this name."""
 
 OWN_FIELD = {
-    "debezium": r"(?i)(?:payload\.)?after\.([^.]+)",
+    "debezium": r"(?i)(?:payload\.)?after\.((?!__)[^.]+)",
     "airbyte": r"(?i)(?:_airbyte_data\.)?((?!_airbyte_|_ab_).+)",
     "dms": r"(?i)((?!(?:op|dms_timestamp)$).+)",
 }
@@ -60,6 +60,7 @@ _DEBEZIUM_POSITIONS = {
     "event_serial_no": "integer",
     "scn": "decimal(38,0)",  # Oracle
 }
+DEBEZIUM_SOURCE_FIELDS = _DEBEZIUM_POSITIONS | {"lsn": "integer", "sequence": "text"}
 # MySQL's log has whole seconds. Its snapshot reads are cut to those too, so that later changes keep their own times.
 _DEBEZIUM_TIME = """epoch_ms(
     coalesce(nullif(_feed_source_ms, 0), _feed_envelope_ms)
@@ -109,8 +110,9 @@ def _debezium(spec: SourceSpec) -> tuple[dict[str, ColumnSpec], Keys]:
 
     # A delete has only `before`, in which all but the key may be placeholders.
     columns = _inside(spec, lambda name: wrapped("after.", "before.") if name in spec.key else wrapped("after."))
-    of_source = _DEBEZIUM_POSITIONS | {"lsn": "integer", "sequence": "text"}
-    columns |= {PREFIX + name: _field(type, *wrapped(f"source.{name}")) for name, type in of_source.items()}
+    columns |= {
+        PREFIX + name: _field(type, *wrapped(f"source.{name}")) for name, type in DEBEZIUM_SOURCE_FIELDS.items()
+    }
     places = ["_feed_stream", *(PREFIX + name for name in _DEBEZIUM_POSITIONS)]
     has_place = " or ".join(f"{name} is not null" for name in places)
     has_no_commit_before = "starts_with(_feed_sequence, '[null,\"')"

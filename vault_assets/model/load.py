@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from vault_assets.model.bridges import resolve_bridge
 from vault_assets.model.calendars import resolve_calendar
-from vault_assets.model.dimensions import resolve_dimension
+from vault_assets.model.dimensions import resolve_dimension, resolve_fact
 from vault_assets.model.document import Place, read_document
 from vault_assets.model.entities import Hub, Vault
 from vault_assets.model.errors import VaultError, hint
@@ -41,17 +41,19 @@ def load_vault(path: Path) -> Vault:
         child_keys = (column for link in spec.links.values() if name in link.sources for column in link.child_key)
         sources[name] = resolve_source(name, source_spec, hubs, root / "sources" / name, child_keys)
     links = {name: resolve_link(name, each, sources, hubs, root / "links" / name) for name, each in spec.links.items()}
-    satellites = resolve_satellites(spec, sources, links, root)
+    satellites = resolve_satellites(spec, sources, hubs, links, root)
     calendars = {name: resolve_calendar(name, each, root / "snapshots" / name) for name, each in spec.snapshots.items()}
     (root / "publish").refuse_repeats("table", spec.publish)
     publish = {name: root / "publish" / index for index, name in enumerate(spec.publish)}
-    vault = Vault(spec.hash, spec.names, sources, hubs, links, satellites, calendars, {}, {}, {}, {}, publish, root)
+    vault = Vault(spec.hash, spec.names, sources, hubs, links, satellites, calendars, {}, {}, {}, {}, {}, publish, root)
     for name, pit in spec.pits.items():
         vault.pits[name] = resolve_pit(name, pit, vault, root / "pits" / name)
     for name, bridge in spec.bridges.items():
         vault.bridges[name] = resolve_bridge(name, bridge, vault, root / "bridges" / name)
     for name, dimension in spec.dimensions.items():
         vault.dimensions[name] = resolve_dimension(name, dimension, vault, root / "dimensions" / name)
+    for name, fact in spec.facts.items():
+        vault.facts[name] = resolve_fact(name, fact, vault, root / "facts" / name)
     for hub in hubs.values():
         if not vault.roles_of(hub):
             hub.place.refuse("no source carries this hub's key; name it under a source's `hubs`")

@@ -16,6 +16,8 @@ class Project:
     archive: str | None = None
     known_at: datetime | None = None
     """With these two, it is a replay: it loads what that archive knew at that time, and writes nothing to it."""
+    landing: str | None = None
+    """Another landing folder than the usual one, for a vault in a scratch folder."""
     shared_id: str | None = None
     """The id that all copies of the project on one server warehouse have, once it was read from there."""
 
@@ -45,7 +47,7 @@ class Project:
 
     @property
     def landing_url(self) -> str:
-        return os.environ.get("VAULT_LANDING_URL") or str(self.root / "landing")
+        return self.landing or os.environ.get("VAULT_LANDING_URL") or str(self.root / "landing")
 
     @property
     def archive_url(self) -> str:

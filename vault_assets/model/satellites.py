@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from vault_assets.model.document import Place
-from vault_assets.model.entities import Hub, Link, Satellite, Source
+from vault_assets.model.entities import Column, ComputedSatellite, Hub, Link, Satellite, Source, SourceSatellite
 from vault_assets.model.errors import hint
-from vault_assets.model.spec import AllColumnsSpec, SatelliteSpec, VaultSpec
+from vault_assets.model.spec import AllColumnsSpec, ComputedSatelliteSpec, SatelliteSpec, VaultSpec
+from vault_assets.model.tables import wide_keys
 
 
 def resolve_satellites(
-    spec: VaultSpec, sources: Mapping[str, Source], links: Mapping[str, Link], root: Place
+    spec: VaultSpec, sources: Mapping[str, Source], hubs: Mapping[str, Hub], links: Mapping[str, Link], root: Place
 ) -> dict[str, Satellite]:
     declared = {name: (satellite, root / "satellites" / name) for name, satellite in spec.satellites.items()}
     for link in links.values():
@@ -19,7 +20,22 @@ def resolve_satellites(
             if name in declared:
                 place.refuse(f"this stands for satellite {name!r}, which is declared as well")
             declared[name] = SatelliteSpec(parent=link.name, source=source.name, columns=[]), place
-    return {name: _satellite(name, entry, sources, links, place) for name, (entry, place) in declared.items()}
+    return {
+        name: _satellite(name, entry, sources, links, place)
+        if isinstance(entry, SatelliteSpec)
+        else _computed(name, entry, {**hubs, **links}, place)
+        for name, (entry, place) in declared.items()
+    }
+
+
+def _computed(name: str, spec: ComputedSatelliteSpec, parents: Mapping[str, Hub | Link], place: Place) -> Satellite:
+    parent = (place / "parent").find("hub or link", spec.parent, parents)
+    if len(spec.key) != len(parts := [column.name for column, _, _ in wide_keys(parent)]):
+        (place / "key").refuse(f"the key of {parent.name} has {len(parts)} part(s): {', '.join(parts)}")
+    columns = {name: Column(name, each.type, each.description) for name, each in spec.columns.items()}
+    sub_key = (place / "multi_active").find_all("column", spec.multi_active, columns)
+    values = tuple(column for column in columns.values() if column not in sub_key)
+    return ComputedSatellite(name, spec.description, place, parent, values, sub_key, spec)
 
 
 def _satellite(
@@ -54,6 +70,6 @@ def _satellite(
         columns = (place / "columns").find_all("column", spec.columns, source.by_name)
     if repeated := set(columns) & set(sub_key):
         (place / "columns").refuse(f"{repeated.pop().name!r} is in multi_active already; leave it out here")
-    return Satellite(
-        name, spec.description, place, parent, spec.parent, source, naming, columns, sub_key, tuple(spec.driving_key)
+    return SourceSatellite(
+        name, spec.description, place, parent, columns, sub_key, source, spec.parent, naming, tuple(spec.driving_key)
     )

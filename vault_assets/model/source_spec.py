@@ -101,7 +101,9 @@ class FormatSpec(Section):
     footer_lines: Annotated[int, Field(ge=0, le=30)] | None = None
     """How many lines at the end are no rows."""
     records: str | None = None
-    """The path to a JSON document's list of rows, such as data.items."""
+    """The path to the rows of a JSON or XML document, such as data.items."""
+    member: str | None = None
+    """Which files of a zip hold the rows: a name, or a pattern such as orders*.csv. By default, all its data files."""
 
 
 class TableSpec(Section):

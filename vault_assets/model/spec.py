@@ -6,6 +6,7 @@ from pydantic import Field
 
 from vault_assets.model.scalars import (
     ColumnName,
+    ColumnType,
     Day,
     Moment,
     Name,
@@ -44,6 +45,11 @@ def _columns(value: Any) -> Any:
     return AllColumnsSpec.model_validate(value) if isinstance(value, dict) else listed(value)
 
 
+class ValueSpec(Section):
+    type: ColumnType
+    description: str | None = None
+
+
 class SatelliteSpec(Described):
     parent: str
     """A role of the source, or a link that the source feeds."""
@@ -54,6 +60,31 @@ class SatelliteSpec(Described):
     """The sub-key that tells a parent's rows apart."""
     driving_key: Names = []
     """The link's members that have one live combination at a time."""
+
+
+class ComputedSatelliteSpec(Described):
+    parent: str
+    """A hub or a link."""
+    model: Name
+    """A dbt model with a row for each version. The satellite follows it, and is never archived."""
+    key: Some[Names]
+    """The model's columns with the parent's business key."""
+    from_: str = Field(alias="from")
+    """The column with the time at which a version begins."""
+    to: str | None = None
+    """The column with the time at which it ends. Where no version follows, that is a deletion."""
+    columns: dict[ColumnName, Annotated[ValueSpec, shorthand(text_is("type"), ValueSpec | str)]]
+    multi_active: Names = []
+    """Those of the columns that tell a parent's rows apart."""
+
+
+AnySatelliteSpec = SatelliteSpec | ComputedSatelliteSpec
+
+
+def _satellite(value: Any) -> Any:
+    """Its mistakes are reported as those of its own kind alone."""
+    is_computed = isinstance(value, dict) and ("model" in value or "from" in value)
+    return (ComputedSatelliteSpec if is_computed else SatelliteSpec).model_validate(value)
 
 
 class SnapshotsSpec(Described):
@@ -119,6 +150,15 @@ class DimensionSpec(Described):
     satellites: Some[Names]
 
 
+class FactSpec(Described):
+    source: str
+    at: str | None = None
+    """The column with the fact's time. Without it, that is the time at which the row was added."""
+    columns: Names = []
+    dimensions: Some[dict[str, str]]
+    """For each of the source's roles or links, the dimension whose version the fact points at."""
+
+
 class NamesSpec(Section):
     ldts: ColumnName = "ldts"
     ledts: ColumnName = "ledts"
@@ -131,11 +171,12 @@ class VaultSpec(Section):
     sources: dict[Name, SourceSpec]
     hubs: dict[Name, HubSpec] = {}
     links: dict[Name, LinkSpec] = {}
-    satellites: dict[Name, SatelliteSpec] = {}
+    satellites: dict[Name, Annotated[AnySatelliteSpec, shorthand(_satellite, AnySatelliteSpec)]] = {}
     snapshots: dict[Name, SnapshotsSpec] = {}
     pits: dict[Name, PitSpec] = {}
     bridges: dict[Name, BridgeSpec] = {}
     dimensions: dict[Name, DimensionSpec] = {}
+    facts: dict[Name, FactSpec] = {}
     publish: Names = []
     """The tables that stay readable in data/published.duckdb while loads go on."""
     hash: Literal["md5", "sha256"] = "md5"

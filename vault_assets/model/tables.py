@@ -7,13 +7,16 @@ from vault_assets.model.entities import (
     Bridge,
     Calendar,
     Column,
+    ComputedSatellite,
     Dimension,
     Entity,
+    Fact,
     Hub,
     Link,
     Pit,
     Satellite,
     Source,
+    SourceSatellite,
     UserModel,
     Vault,
 )
@@ -23,6 +26,7 @@ PERIODS = ("week", "month", "quarter", "year")
 FOREIGN = "any"
 """The type of a key that comes from a user's model."""
 
+_JOINED_KEY = Column("_key", "text", "The composite key as one value.")
 DELIVERY_COLUMNS = (
     Column("source", "text", "The source's name."),
     Column("file", "text", "The file's path under the source's folder."),
@@ -81,6 +85,7 @@ class Catalogue:
             yield from (self.pit(pit), self.wide(pit))
         yield from map(self.bridge, vault.bridges.values())
         yield from map(self.dimension, vault.dimensions.values())
+        yield from map(self.fact, vault.facts.values())
         if vault.sources:
             yield Table("deliveries", "deliveries", "audit", "Each file, with its status and counts.", DELIVERY_COLUMNS)
             yield Table("rejects", "rejects", "audit", "Each rejected row, with its reason and text.", REJECT_COLUMNS)
@@ -91,7 +96,7 @@ class Catalogue:
     def staging(self, source: Source) -> Iterator[Table]:
         name, own = source.name, source.columns
         change = Column("change", "text", "add, change or delete.")
-        key = [Column("_key", "text", "The composite key as one value.")] if len(source.key) > 1 else []
+        key = [_JOINED_KEY] if len(source.key) > 1 else []
         hashes = map(self.hk, [*source.roles, *(link.name for link in self.vault.links_of(source))])
         technical = (
             Column("_seq", "integer", "The order of a key's changes at one instant."),
@@ -128,10 +133,14 @@ class Catalogue:
             *satellite.multi_active,
             *satellite.columns,
         ]
-        name, subject = satellite.table, f"{satellite.parent.name} in {satellite.source.name}"
+        name, kind, subject = satellite.table, "satellite", satellite.parent.name
+        if isinstance(satellite, SourceSatellite):
+            subject += f" in {satellite.source.name}"
+        elif isinstance(satellite, ComputedSatellite):
+            kind, subject = "computed", f"{subject}, as {satellite.spec.model} works it out"
         values = f"the {some([column.name for column in satellite.columns])}" if satellite.columns else "the presence"
         description = satellite.description or f"A row for each change to {values} of {subject}."
-        yield Table(name, "satellite", "satellites", description, columns, satellite)
+        yield Table(name, kind, "satellites", description, columns, satellite)
         columns = [*columns, *self.end_dating]
         yield Table(f"{name}_history", "history", "satellites", f"The rows of {name}, end-dated.", columns, satellite)
 
@@ -202,6 +211,16 @@ class Catalogue:
         satellites = some([satellite.name for satellite in dimension.satellites])
         description = dimension.description or f"Each version of each {parent.name}, across {satellites}."
         return Table(dimension.table, "dimension", "dimensions", description, columns, dimension)
+
+    def fact(self, fact: Fact) -> Table:
+        source, added_at = fact.source, Column(self.ldts.name, "timestamp", "When the row was added, in UTC.")
+        columns = [*dict.fromkeys([*source.key, fact.at or added_at]), *fact.columns]
+        for role, dimension in fact.dimensions.items():
+            description = f"The version of {role} in {dimension.table} at the fact's time; all zero if it is unknown."
+            columns.append(Column(f"hk_{role}_v", self.vault.hash, description))
+        columns += [_JOINED_KEY] if len(source.key) > 1 else []
+        description = fact.description or f"Each row of {source.name}, with its {some(fact.dimensions)} as at its time."
+        return Table(fact.table, "fact", "facts", description, columns, fact)
 
 
 def wide_keys(parent: Hub | Link | UserModel) -> list[tuple[Column, str | None, str]]:

@@ -49,6 +49,7 @@ class Measured(BaseModel):
     columns: dict[str, str] = {}
     """Of a user's model, as is the lineage."""
     lineage: dict[str, list[tuple[str, str]]] | None = None
+    definition: str = ""
     version: Version | None = None
     """Of a generated table, as is `newest`: the time of its latest row."""
     newest: datetime | None = None

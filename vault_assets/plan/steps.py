@@ -20,7 +20,7 @@ _WAIT_SECONDS = 5
 @dataclass(frozen=True)
 class Step:
     action: str
-    """add, rebuild, recompute, rewind, load, build or publish"""
+    """add, rebuild, recompute, restate, rewind, load, build or publish"""
     reason: str
     since: datetime | None = None
 
@@ -110,6 +110,10 @@ class Steps:
             return Step("rebuild", "its rows were changed outside the vault")
         if edited := step_after_edit(self.graph, node.id, measured.version):
             return edited
+        if table.kind == "computed":
+            if edited_models := self._edited_models(node):
+                return Step("restate", f"{some(edited_models)} changed, so all of its history may change", datetime.min)
+            return Step("load", follows if moving else "behind its model")
         for id, step in moving.items():
             if step.action in ("add", "rebuild") and id in self.graph.tables:
                 return Step(in_full(self.graph, node.id), f"{self.graph.nodes[id].name} is built anew")
@@ -123,6 +127,16 @@ class Steps:
                 changed if isinstance(changed, datetime) else None,
                 f"deliveries of {self.graph.nodes[node.parents[0]].name}",
             )
+        if since == datetime.min:
+            return Step("restate", reason, since)
         if since and measured.newest and since < measured.newest:
             return Step("rewind", f"to {since:%F %R}, for the keys touched: {reason}", since)
         return Step("load", reason, since)
+
+    def _edited_models(self, node: Node) -> list[str]:
+        """The user's own models before this node whose code is no longer what they were built with."""
+        ancestors = (self.graph.nodes[id] for id in self.graph.ancestors([node.id]) - self.graph.tables.keys())
+        measured = self.progress.measured
+        return [
+            each.name for each in ancestors if each.id in measured and measured[each.id].definition != each.definition
+        ]

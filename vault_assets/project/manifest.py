@@ -52,6 +52,8 @@ class Node(BaseModel):
     scoped_by: str | None = None
     """Of a check: the table whose new rows it reads."""
     loaded_at: str | None = None
+    purpose: str | None = None
+    """Of a generated test: what it makes sure of."""
     docs: str = ""
     """A fingerprint of what only the screens show, such as its description."""
 
@@ -71,6 +73,7 @@ def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterato
         name = described.get("alias") or described.get("identifier") or described["name"]
         definition = own["definition"] if own else _definition(described, manifest["macros"], root, variables)
         docs = described.get("description"), described.get("columns")
+        generic = (described.get("test_metadata") or {}).get("name") or ""
         yield Node(
             id=described["unique_id"],
             name=f"{described['source_name']}.{described['name']}" if kind == "foreign" else described["name"],
@@ -86,10 +89,11 @@ def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterato
             materialized=config.get("materialized"),
             keeps_history=config.get("materialized") == "snapshot" or config.get("full_refresh") is False,
             attached_to=described.get("attached_node"),
-            generic=(described.get("test_metadata") or {}).get("name"),
+            generic=generic or None,
             column=described.get("column_name"),
             scoped_by=config.get("meta", {}).get("scoped_by"),
             loaded_at=described.get("loaded_at_field"),
+            purpose=config.get("meta", {}).get("description") if generic.startswith("vault_") else None,
             docs=fingerprint(docs, described.get("tags"), config.get("meta", {}).get("dagster"), config.get("group")),
         )
 

@@ -16,7 +16,7 @@ from vault_assets.codegen.settings import code_folders, profiles_dir, project_se
 from vault_assets.engines import ask_dbt_for_target
 from vault_assets.engines.base import Target
 from vault_assets.engines.dbt import invoke, target_path
-from vault_assets.model.entities import Vault
+from vault_assets.model.entities import ComputedSatellite, Vault
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.load import load_vault
@@ -128,6 +128,9 @@ def _refuse_unknown_relation(project: Project, vault: Vault, message: str) -> No
         for file in _code_files(project)
         if file.endswith((".sql", ".csv")) and not file.startswith(generated)
     ]
+    for satellite in vault.satellites.values():
+        if isinstance(satellite, ComputedSatellite) and found[1] == satellite.spec.model:
+            (satellite.place / "model").refuse(f"unknown model {found[1]!r}{hint(found[1], known)}")
     for source in vault.sources.values():
         if found[1] == source.spec.model:
             (source.place / "model").refuse(f"unknown model {found[1]!r}{hint(found[1], known)}")

@@ -10,6 +10,7 @@ from vault_assets.erasure.source import SourceErasure
 from vault_assets.intake.pipeline import Intake, PendingWork
 from vault_assets.intake.summary import Summary
 from vault_assets.model.entities import Source
+from vault_assets.plan.derived_reads import reads_on_withdrawn_files
 from vault_assets.plan.observing import observe
 from vault_assets.plan.plan import make_plan
 from vault_assets.project.graph import Graph
@@ -61,13 +62,16 @@ def find_status(graph: Graph) -> Status:
         problems.append(
             "an erasure is not finished: the warehouse still holds the rows, until a run has built its tables anew"
         )
+    notices = [*seen.notes, *([] if seen.errors else reads_on_withdrawn_files(graph))]
+    if not (seen.errors or writer.is_this_vault):
+        notices.append(writer.notice)
     return Status(
         needs_attention=bool(failures or problems)
         or any(each.held or each.rejected or each.problems for each in sources),
         sources=sources,
         failures=failures,
         problems=problems,
-        notices=[*seen.notes, *([] if seen.errors or writer.is_this_vault else [writer.notice])],
+        notices=notices,
         due=make_plan(seen).fresh(),
         dropped_tables=seen.progress.dropped,
         unclaimed=seen.unclaimed,

@@ -65,7 +65,7 @@ def _as_utc(moment: datetime | date | str) -> datetime:
 def _as_of(vault: Vault, wanted: str, moment: str, reader: Reader) -> tuple[str, str, str]:
     """The relation to read, its columns and the condition."""
     table = next((table for table in Catalogue(vault) if table.name.lower() == wanted.lower()), None)
-    if not table or table.layer == "audit":
+    if not table or table.layer in ("audit", "facts"):
         raise VaultError(f"{wanted} keeps no history that the vault knows of, so it cannot be read as of a time.")
     ldts, ledts, sdts = map(sql_name, (vault.names.ldts, vault.names.ledts, vault.names.sdts))
     columns, in_force = (

@@ -7,7 +7,7 @@ from typing import Any
 
 from vault_assets.engines.base import Connection
 from vault_assets.intake.scratch import scratch_db
-from vault_assets.model.entities import Hub, Link, Satellite, Source, Vault
+from vault_assets.model.entities import Hub, Link, Satellite, Source, SourceSatellite, Vault
 from vault_assets.model.keys import hash_key as hash_of
 from vault_assets.model.keys import key_text, part_text
 from vault_assets.model.sql import sql_literal, sql_name
@@ -34,7 +34,7 @@ class Timeline:
         carries = " or ".join(f"hk_{role} in {self.hash_key}" for role in roles)
         files = self._files(self.vault.sources[source], carries) if roles else {}
         events = [Event(first_seen, hub.table, "first seen", files.get(first_seen, ""))]
-        for satellite in self.vault.satellites_of(hub):
+        for satellite in self.vault.satellites_on(hub):
             events += self._satellite(satellite, self.hash_key, "")
         for link in self.vault.links.values():
             events += self._link(link)
@@ -70,7 +70,9 @@ class Timeline:
         columns = [column.name for column in (*satellite.multi_active, *satellite.columns)]
         selected = ", ".join([self.ldts, "is_deleted", *map(sql_name, columns)])
         rows = self._select(satellite.table, selected, f"hk_{satellite.parent.name} in {hash_key}")
-        files = self._files(satellite.source, f"hk_{satellite.via} in {hash_key}") if rows else {}
+        files = {}
+        if rows and isinstance(satellite, SourceSatellite):
+            files = self._files(satellite.source, f"hk_{satellite.via} in {hash_key}")
         width, was_there = len(satellite.multi_active), False
         before: dict[Any, dict[str, Any]] = {}
         for at, instant in groupby(rows, key=lambda row: row[0]):
@@ -104,7 +106,7 @@ class Timeline:
             subject = ", ".join(f"{label} {value}" for label, value in named if value not in (None, ""))
             is_this = f"{as_text.format(f'hk_{link.name}')} = {sql_literal(key)}"
             hash_key = f"(select hk_{link.name} from {self._table(link.table)} where {is_this})"
-            if not (satellites := self.vault.satellites_of(link)) and source in self.vault.sources:
+            if not (satellites := self.vault.satellites_on(link)) and source in self.vault.sources:
                 files = self._files(self.vault.sources[source], f"hk_{link.name} in {hash_key}")
                 yield Event(at, link.table, subject, files.get(at, ""))
             for satellite in satellites:

@@ -145,7 +145,7 @@ class Building:
                 progress.failures.pop(id, None)
             progress.done |= {id: self.before[id]} if id in self.before else {}
         elif not result.is_good:
-            self.problems.append(cause := f"{node.name} failed: {result.message}")
+            self.problems.append(cause := f"{node.name} failed: {result.message}" + _expected(node))
             if id in models:
                 self._fail(id, progress.failures.get(id) or progress.attempt(id, tokens.of(node), tokens.now), cause)
             else:
@@ -156,7 +156,9 @@ class Building:
         elif result.is_good:
             progress.done[id] = tokens.of(node)
             rows, newest = result.counts.get("rows"), result.counts.get("newest")
-            progress.measured[id] = Measured(rows=rows, columns=result.columns, version=node.version, newest=newest)
+            progress.measured[id] = Measured(
+                rows=rows, columns=result.columns, version=node.version, newest=newest, definition=node.definition
+            )
             progress.failures.pop(id, None)
             self.ran.add(id)
             if id in progress.purge.tables and progress.purge.tables & self.graph.ancestors([id]) == {id}:
@@ -186,6 +188,10 @@ class Building:
             readers = {test.id for test in self.graph.of_kind("check") if test.scoped_by == table}
             if readers <= passed:
                 self.progress.checked[table] = position
+
+
+def _expected(node: Node) -> str:
+    return f". Expected: {node.purpose}" if node.purpose else ""
 
 
 def _may_pass_over(graph: Graph, request: Request, is_untouched: bool) -> set[str]:

@@ -20,7 +20,9 @@ from vault_assets.model.entities import Source, Vault
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.project import Project
 from vault_assets.model.zones import to_utc
+from vault_assets.plan.derived_reads import reads_on_withdrawn_files
 from vault_assets.plan.lost_sources import find_lost_sources
+from vault_assets.project.parsing import peek
 from vault_assets.project.sharing import Sharing
 from vault_assets.runs.taking_in import open_source
 
@@ -50,7 +52,12 @@ class Decisions:
     def withdraw(self, path: str, number: int | None = None, reason: str | None = None) -> str:
         """Take back the file's newest content. If that was a correction, the content before it stands again."""
         with self._opened(path, number, reason, takes_in=number is None) as file:
-            return file.withdraw()
+            said = file.withdraw()
+        if not any(source.spec.model for source in self.vault.sources.values()):
+            return said
+        with suppress(VaultError):  # a broken project must not hide that the withdrawal is done
+            return "\n".join([said, *reads_on_withdrawn_files(peek(self.project, self.vault))])
+        return said
 
     def take_over(self) -> str:
         with Sharing(self.project).locked(self.log):

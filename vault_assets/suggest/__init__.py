@@ -11,6 +11,7 @@ from vault_assets.suggest.files import profile_folder
 from vault_assets.suggest.keys import find_shape
 from vault_assets.suggest.profile import Profile, Relation, profile_relation
 from vault_assets.suggest.relations import find_hubs
+from vault_assets.suggest.trial import questions_on
 
 
 def suggest_model(project: Project, on_progress: Callable[[str], None]) -> str:
@@ -25,18 +26,24 @@ def suggest_model(project: Project, on_progress: Callable[[str], None]) -> str:
                 profiles.append(profile)
         if not profiles:
             raise VaultError("\n".join([f"No readable files in {landing.url}/<source>/.", *notes]))
-        return _draft(scratch, profiles, notes)
+        draft = _drafting(scratch, profiles, _own_models(project))
+        return draft([*notes, *questions_on(draft(notes), project.landing_url, scratch, on_progress)])
 
 
-def suggest_for_relations(relations: Sequence[Relation], on_progress: Callable[[str], None]) -> str:
+def suggest_for_relations(project: Project, relations: Sequence[Relation], on_progress: Callable[[str], None]) -> str:
     profiles: list[Profile] = []
     with scratch_db() as scratch:
         for relation in relations:
             on_progress(relation.name)
             profiles.append(profile_relation(scratch, relation, [profile.name for profile in profiles]))
-        return _draft(scratch, profiles, [])
+        return _drafting(scratch, profiles, _own_models(project))([])
 
 
-def _draft(scratch: ScratchDb, profiles: Sequence[Profile], notes: Sequence[str]) -> str:
-    shapes = [find_shape(scratch, profile) for profile in profiles]
-    return write_draft(shapes, find_hubs(scratch, shapes), notes)
+def _drafting(scratch: ScratchDb, profiles: Sequence[Profile], models: set[str]) -> Callable[[Sequence[str]], str]:
+    """Gives the draft with any notes at its top."""
+    relations = find_hubs(scratch, shapes := [find_shape(scratch, profile) for profile in profiles])
+    return lambda notes: write_draft(shapes, relations, notes, models)
+
+
+def _own_models(project: Project) -> set[str]:
+    return {path.stem for path in project.root.glob("models/**/*.sql") if path.parent.parent.name != "vault"}

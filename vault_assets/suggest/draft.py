@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import pairwise
 from statistics import median
@@ -14,9 +14,11 @@ from vault_assets.suggest.relations import DraftHub, Relations
 
 FAST = 0.1
 """A column that changes for this share of the keys from one delivery to the next gets a satellite of its own kind."""
+_NAMES_AN_EVENT = re.compile(r"(?i)order|sale|invoice|payment|transaction|booking|event|visit")
 
 
-def write_draft(shapes: Sequence[Shape], relations: Relations, notes: Sequence[str]) -> str:
+def write_draft(shapes: Sequence[Shape], relations: Relations, notes: Sequence[str], models: Collection[str]) -> str:
+    """`models` are the names of the user's own dbt models, which no table of the star may have."""
     hubs = list(dict.fromkeys(relations.hubs.values()))
     satellites: dict[DraftHub, list[str]] = {hub: [] for hub in hubs}
     every, calendar = _calendar(shapes)
@@ -31,6 +33,7 @@ def write_draft(shapes: Sequence[Shape], relations: Relations, notes: Sequence[s
             for hub, names in satellites.items()
         ],
     }
+    sections |= _star(shapes, relations, satellites, models)
     lines = ["# yaml-language-server: $schema=vault.schema.json"]
     lines += ["# A draft. The comments give the evidence; check each key and kind."]
     lines += [_comment("", note).lstrip() for note in notes]
@@ -76,6 +79,9 @@ def _source(shape: Shape, relations: Relations) -> Iterator[str]:
         evidence.append("the first line holds values; name the columns, and keep their order")
     if settings:
         yield _comment(f"  format: {{{', '.join(settings)}}}", "; ".join(evidence))
+    if not profile.has_header and len(profile.fields) == 1:
+        evidence = ["QUESTION: are these fields of fixed widths? Cut each out with `sql: substr(column_1, 1, 5)`"]
+        settings = []
     yield _comment("  columns:", "" if settings else "; ".join(evidence))
     for each in profile.fields:
         type = _quoted(each.guess.type) if "," in each.guess.type else each.guess.type
@@ -127,6 +133,45 @@ def _satellites(shapes: Sequence[Shape], relations: Relations, by_hub: dict[Draf
             most = max((rates[each] for each in fields), default=0)
             evidence = f"up to {most:.0%} of the keys change in a delivery" if most else ""
             yield _comment(f"{name}: {{parent: {hub.name}, source: {source}, columns: {_names(fields)}}}", evidence)
+
+
+def _star(
+    shapes: Sequence[Shape], relations: Relations, satellites: dict[DraftHub, list[str]], models: Collection[str]
+) -> dict[str, list[str]]:
+    """A source of orders or events is a fact: it refers to other hubs, and has a time or an amount of its own."""
+
+    def free(prefix: str, name: str) -> str:
+        return identifier(name, [each.removeprefix(prefix) for each in models if each.startswith(prefix)])
+
+    referred = {
+        each.hub for shape in shapes for each in relations.references[shape] if each.hub is not relations.hubs[shape]
+    }
+    facts, used = [], set[DraftHub]()
+    for shape in shapes:
+        references = [each for each in relations.references[shape] if each.hub is not relations.hubs[shape]]
+        own = [each for each in shape.profile.fields if each not in (reference.column for reference in references)]
+        times = [each for each in own if each.guess.type in ("date", "timestamp") and each is not shape.time]
+        amounts = [each for each in own if _is_amount(each) and each not in shape.key]
+        happens = relations.hubs[shape] not in referred or _NAMES_AN_EVENT.search(shape.profile.name)
+        if references and happens and (times or amounts or shape.time):
+            roles = ", ".join(f"{each.role}: {free('dim_', each.hub.name)}" for each in references)
+            at = f" at: {times[0].name}," if times else ""
+            entry = f"{{source: {shape.profile.name},{at} columns: {_names(amounts)}, dimensions: {{{roles}}}}}"
+            evidence = "CHECK: `at` is the first of its dates" if len(times) > 1 else ""
+            facts.append(_comment(f"{free('fct_', shape.profile.name)}: {entry}", evidence))
+            used |= {each.hub for each in references}
+        else:
+            used.add(relations.hubs[shape])
+    dimensions = [
+        f"{free('dim_', hub.name)}: {{parent: {hub.name}, satellites: [{', '.join(names)}]}}"
+        for hub, names in satellites.items()
+        if hub in used
+    ]
+    return {"dimensions": dimensions, "facts": facts}
+
+
+def _is_amount(field: Field) -> bool:
+    return field.guess.type.startswith(("integer", "decimal", "double")) and not field.is_id
 
 
 def _calendar(shapes: Sequence[Shape]) -> tuple[str, str]:

@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
-from vault_assets.intake.readers.raw import RawFile
+from vault_assets.intake.readers.json import first_document
+from vault_assets.intake.readers.raw import RawFile, Request
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.typing.debezium import Debezium
 from vault_assets.model.feeds import DEBEZIUM_MARKER, OWN_FIELD
@@ -16,6 +18,14 @@ def feed_of(raw: RawFile) -> str | None:
     if "op" in headers and any(header.startswith(("after.", "before.")) for header in headers):
         return "debezium"
     return "airbyte" if headers & {"_airbyte_extracted_at", "_airbyte_emitted_at"} else None
+
+
+def is_rewritten(raw: RawFile, request: Request) -> bool:
+    """Whether the rows are Debezium's flattened events or MongoDB's."""
+    first = first_document(f"({raw.sql})", request) if raw.is_json else dict.fromkeys(raw.headers)
+    event: Any = first["payload"] if isinstance(first.get("payload"), dict) else first
+    is_of_mongodb = isinstance(event.get("source"), dict) and event["source"].get("connector") == "mongodb"
+    return is_of_mongodb or bool(event.keys() & {"__op", "__deleted"})
 
 
 def own_rows(scratch: ScratchDb, raw: RawFile, feed: str) -> RawFile:

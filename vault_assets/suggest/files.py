@@ -1,7 +1,6 @@
 """Read all of one source's files as text into a table. This is where a feed, or a missing header, is recognised."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,17 +9,24 @@ import duckdb
 from vault_assets.archive.paths import file_format, is_passed_over, natural_order, path_time, unpacked_path
 from vault_assets.archive.storage import Folder
 from vault_assets.intake.readers import read_file
+from vault_assets.intake.readers.envelopes import in_debezium_envelope
 from vault_assets.intake.readers.json import first_document, lists_of_objects
 from vault_assets.intake.readers.nested import with_nested_fields
 from vault_assets.intake.readers.raw import RawFile, Request
 from vault_assets.intake.scratch import ScratchDb
-from vault_assets.model.errors import Unreadable
+from vault_assets.model.errors import Unreadable, some
 from vault_assets.model.source_spec import FormatSpec
 from vault_assets.model.sources import fold_header
-from vault_assets.suggest.feeds import feed_of, own_rows, types_in_schema
+from vault_assets.suggest.feeds import feed_of, is_rewritten, own_rows, types_in_schema
 from vault_assets.suggest.profile import Profile, identifier
 
 _LOOKS_LIKE_A_VALUE = re.compile(r"[-+]?[\d.,:/ TZ-]*\d[\d.,:/ TZ+-]*")
+_FAR_LONGER = 5
+_LONGEST_LIST_IN_A_ROW = 10
+
+
+class Question(Exception):
+    """The files do not show how to read a source, so the draft leaves it out and asks."""
 
 
 def profile_folder(scratch: ScratchDb, landing: Folder, name: str, table: str, notes: list[str]) -> Profile | None:
@@ -37,6 +43,9 @@ def profile_folder(scratch: ScratchDb, landing: Folder, name: str, table: str, n
             time = path_time(path) or datetime.fromtimestamp(files[path].modified, UTC)
             if not is_dms or path.rpartition("/")[2].startswith("LOAD"):  # the full load has each key once
                 profile.add(scratch, _read(scratch, folder, path, profile, is_dms), time.replace(tzinfo=None))
+        except Question as question:
+            notes.append(f"QUESTION: {name}/{path}: {question}.")
+            return None
         except (Unreadable, ValueError, duckdb.Error) as error:
             notes.append(f"Left out {name}/{path}: {str(error).splitlines()[0]}")
     _join_renamed_columns(scratch, profile)
@@ -46,34 +55,57 @@ def profile_folder(scratch: ScratchDb, landing: Folder, name: str, table: str, n
 def _read(scratch: ScratchDb, folder: Folder, path: str, profile: Profile, is_dms: bool) -> RawFile:
     local, request = folder.fetch(path, scratch.folder), Request(scratch, path, FormatSpec(header=profile.has_header))
     raw = read_file(local, request)
-    if not profile.files and file_format(path) in ("csv", "workbook") and _are_values(raw.headers):
+    is_text = not (raw.is_json or raw.stored_types) or file_format(path) == "workbook"
+    if not profile.files and is_text and _starts_with_values(scratch, raw):
         profile.has_header = False
         raw = read_file(local, replace(request, format=FormatSpec(header=False)))
-    if records := profile.format.get("records") or _only_list_of_objects(raw, request):
+    if records := profile.format.get("records") or _list_of_records(raw, request):
         profile.format["records"] = records
         raw = read_file(local, replace(request, format=FormatSpec(records=records)))
-    raw = with_nested_fields(raw, request).with_lines()
+    if not profile.feed and is_rewritten(raw, request):
+        profile.feed = "debezium"
+    raw = with_nested_fields(in_debezium_envelope(raw, request) if profile.feed == "debezium" else raw, request)
     profile.feed = profile.feed or ("dms" if is_dms else feed_of(raw))
+    raw = raw.with_lines()
     profile.known_types |= types_in_schema(scratch, raw) if profile.feed == "debezium" else {}
     return own_rows(scratch, raw, profile.feed) if profile.feed else raw
 
 
-def _only_list_of_objects(raw: RawFile, request: Request) -> str | None:
-    """Of a file that is one JSON document."""
-    is_document = unpacked_path(request.name).lower().endswith(".json")
+def _list_of_records(raw: RawFile, request: Request) -> str | None:
+    """Of a file that is one JSON document: its only list of objects, or one that is far longer than the others."""
+    is_document = raw.is_json and re.search(r"(?i)\.(json|zip)$", unpacked_path(request.name))
     if not is_document or len(request.scratch.rows(f"from ({raw.sql}) limit 2")) != 1:
         return None
-    lists = [path for path, rows in lists_of_objects(first_document(f"({raw.sql})", request)) if rows]
-    return lists[0] if len(lists) == 1 and not feed_of(with_nested_fields(raw, request)) else None
+    if feed_of(with_nested_fields(raw, request)) or is_rewritten(raw, request):
+        return None
+    document = first_document(f"({raw.sql})", request)
+    lengths = {path: len(rows) for path, rows in lists_of_objects(document) if rows}
+    if not lengths and any(isinstance(each, list) and len(each) > _LONGEST_LIST_IN_A_ROW for each in document.values()):
+        raise Question("it is one document whose lists hold no objects. Which are the rows? Save them as JSON Lines")
+    longest = [path for path, length in lengths.items() if length * _FAR_LONGER > max(lengths.values())]
+    if len(longest) > 1:
+        raise Question(f"which of the lists {some(longest)} holds the rows? Describe the source with `format.records`")
+    return longest[0] if longest else None
 
 
-def _are_values(headers: Sequence[str]) -> bool:
-    """Years may name columns, but not the first."""
-    numeric = [cell for cell in headers if _LOOKS_LIKE_A_VALUE.fullmatch(cell.strip())]
-    are_years = (
-        all(re.fullmatch(r"(19|20)\d\d(-\d\d)?", cell.strip()) for cell in numeric) and headers[0] not in numeric
+def _starts_with_values(scratch: ScratchDb, raw: RawFile) -> bool:
+    """Whether the first line has numbers or dates, or digits in the very places where the lines below have them.
+
+    Years may name columns, but not the first.
+    """
+    headers = raw.headers
+    if numeric := [cell for cell in headers if _LOOKS_LIKE_A_VALUE.fullmatch(cell.strip())]:
+        return headers[0] in numeric or not all(re.fullmatch(r"(19|20)\d\d(-\d\d)?", each.strip()) for each in numeric)
+    below = scratch.rows(f"select columns('^f\\d+$') from ({raw.with_lines().sql}) limit 5")
+
+    def digit_places(text: str | None) -> list[int]:
+        return [found.start() for found in re.finditer(r"\d+", text or "")][:1]
+
+    return bool(below) and any(
+        digit_places(header) and all(digit_places(row[index]) == digit_places(header) for row in below)
+        for index, header in enumerate(headers)
+        if all(len((row[index] or "").rstrip()) == len(header.rstrip()) for row in below) or len(headers) == 1
     )
-    return bool(numeric) and not are_years
 
 
 def _join_renamed_columns(scratch: ScratchDb, profile: Profile) -> None:

@@ -1,5 +1,6 @@
 """Find a source's key, its kind, and how fast each column changes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -10,6 +11,9 @@ from vault_assets.suggest.profile import Field, Profile
 from vault_assets.suggest.types import Guess
 
 _CANDIDATE_COLUMNS = 10
+_NEARLY_ALL = 0.99
+_RARE = 0.005
+_NAMES_A_PART = re.compile(r"(^|_)(line|item|pos|position|seq|sequence|version|variant|part)(_?(id|no|nr|number))?$")
 _DELETIONS = ("d", "del", "delete", "deleted")
 _OPERATIONS = (*_DELETIONS, "i", "u", "c", "r", "insert", "update", "create", "upsert")
 
@@ -66,66 +70,81 @@ def _find_deletion_flag(shape: Shape) -> None:
 
 
 def _candidates(scratch: ScratchDb, shape: Shape) -> Iterator[tuple[Field, ...]]:
-    """Likely keys first: few columns, named like ids, and at the left."""
+    """Likely keys first: few columns, named like ids, at the left, and never blank. Every file must have them."""
     profile = shape.profile
-    is_full = scratch.row(
-        f"select {', '.join(f'count({each.sql}) = count(*)' for each in profile.fields)} from {profile.table}"
+    shares = ", ".join(f"count({each.sql}) / count(*)" for each in profile.fields)
+    filled: dict[Field, float] = dict(
+        zip(profile.fields, scratch.row(f"select {shares} from {profile.table}"), strict=True)
     )
     usable = [
         each
-        for each, full in zip(profile.fields, is_full, strict=True)
-        if full and each.guess.type in ("text", "integer", "date", "timestamp")
+        for each in profile.fields
+        if filled[each] and len(each.files) == profile.files
+        if each.guess.type in ("text", "integer", "date", "timestamp")
         if not (shape.deleted_when and each is shape.deleted_when[0])
     ]
 
     def cost(each: Field) -> float:
         position = profile.fields.index(each)
-        return 1 + min(position, 10) * 0.2 + (0 if each.is_id or position == 0 else 1.5)
+        return 1 + min(position, 10) * 0.2 + (0 if each.is_id or position == 0 else 1.5) + (filled[each] < _NEARLY_ALL)
 
     usable = sorted(usable, key=cost)[:_CANDIDATE_COLUMNS]
     keys = (key for size in (1, 2, 3) for key in combinations(usable, size))
     for key in sorted(keys, key=lambda key: sum(map(cost, key))):
-        yield tuple(sorted(key, key=profile.fields.index))
+        if any(filled[each] >= _NEARLY_ALL for each in key):
+            yield tuple(sorted(key, key=profile.fields.index))
+
+
+def _count_bad_rows(scratch: ScratchDb, profile: Profile, key: Sequence[Field]) -> tuple[int, int]:
+    """The rows whose key is blank or came before in their delivery, and the deliveries that have such rows."""
+    is_blank = " and ".join(f"{each.sql} is null" for each in key)
+    groups = f"""
+        select delivery, count(*) - (not bool_and({is_blank}))::integer as bad
+        from {profile.table} group by delivery, {", ".join(map(_typed, key))}"""
+    bad, deliveries = scratch.row(f"select sum(bad), count(distinct delivery) from ({groups}) where bad > 0")
+    return bad or 0, deliveries
+
+
+def _may_be_slips(scratch: ScratchDb, profile: Profile, key: Sequence[Field], bad: int, deliveries: int) -> bool:
+    """Whether so few bad rows are mistakes in the files, and do not show that the key has a further part."""
+    rows = scratch.value(f"select count(*) from {profile.table}")
+    is_rare = bad <= rows * _RARE or (bad <= rows * 10 * _RARE and deliveries * 4 <= len(profile.times))
+    further = (each for each in profile.fields if each not in key and _NAMES_A_PART.search(each.name))
+    return is_rare and all(_count_bad_rows(scratch, profile, (*key, each))[0] for each in further)
 
 
 def _find_key(scratch: ScratchDb, shape: Shape) -> None:
     profile = shape.profile
-    stamps = [
-        each for each in profile.fields if each.guess.type == "timestamp" and _names_a_change(each) and not profile.feed
-    ]
     tested = [fold_header(name) for name in profile.relation.unique] if profile.relation else []
     if keys := [
         each for each in profile.fields if fold_header(each.headers[0]) in tested and each.guess.type != "double"
     ]:
         shape.key, shape.key_evidence = keys[:1], "it has a `unique` test"
         return
-
-    def is_unique(key: Sequence[Field]) -> bool:
-        columns = ", ".join(map(_typed, key))
-        return not scratch.rows(
-            f"select 1 from {profile.table} group by delivery, {columns} having count(*) > 1 limit 1"
-        )
-
-    stamp = (
-        stamps[0]
-        if stamps and not scratch.rows(f"from {profile.table} where {stamps[0].sql} is null limit 1")
-        else None
-    )
+    stamps = (each for each in profile.fields if each.guess.type == "timestamp" and _names_a_change(each))
+    stamp = None if profile.feed else next(stamps, None)
+    if stamp and scratch.has_rows(f"from {profile.table} where {stamp.sql} is null"):
+        stamp = None
     for key in _candidates(scratch, shape):
         names = " and ".join(each.name for each in key)
-        if is_unique(key):
-            shape.key, shape.key_evidence = key, "never empty, and unique in every delivery"
-            shape.time = stamp if shape.deleted_when and stamp not in key else None
-            return
+        bad, deliveries = _count_bad_rows(scratch, profile, key)
         is_own_id = len(key) == 1 and key[0] is profile.fields[0] and key[0].is_id
-        if profile.feed and (is_own_id or names == "id"):
-            shape.key, shape.key_evidence = key, "CHECK: by its name alone, as a feed sends a key many times"
-            return
-        if stamp and stamp not in key and is_own_id and is_unique((*key, stamp)):
-            shape.key, shape.time = key, stamp
+        shape.key = key
+        if not bad:
+            shape.key_evidence = "never empty, and unique in every delivery"
+            shape.time = stamp if shape.deleted_when and stamp not in key else None
+        elif profile.feed and (is_own_id or names == "id"):
+            shape.key_evidence = "CHECK: by its name alone, as a feed sends a key many times"
+        elif stamp and stamp not in key and is_own_id and not _count_bad_rows(scratch, profile, (*key, stamp))[0]:
+            shape.time = stamp
             shape.key_evidence = f"{names} repeats within a delivery, but never with the same {stamp.name}"
-            return
-    shape.key = [each for each in profile.fields if each.guess.type != "double"] or profile.fields
+        elif _may_be_slips(scratch, profile, key, bad, deliveries):
+            shape.key_evidence = f"CHECK: unique but for {bad:,} row(s) in {deliveries:,} delivery(ies), taken as slips"
+        else:
+            continue
+        return
+    in_all = [each for each in profile.fields if len(each.files) == profile.files] or profile.fields
+    shape.key = [each for each in in_all if each.guess.type != "double"] or in_all
     for each in shape.key:
         each.guess = each.guess if each.guess.type != "double" else Guess("text")
     shape.deleted_when, shape.key_evidence = None, "CHECK: no three columns are unique, so the whole row is the key"
@@ -144,7 +163,13 @@ def _compare_deliveries(scratch: ScratchDb, shape: Shape) -> None:
     scratch.db.execute(
         f"create or replace table keyed as select delivery, ({key}, 0) as key{typed} from {profile.table}"
     )
-    differs = [f"earlier.{each.sql} is distinct from later.{each.sql}" for each in values]
+    # A column that one of two files lacks has not changed between them.
+    differs = [
+        f"earlier.{each.sql} is distinct from later.{each.sql}"
+        if len(each.files) == profile.files
+        else f"coalesce(earlier.{each.sql} <> later.{each.sql}, false)"
+        for each in values
+    ]
     pairs = "keyed earlier left join keyed later on later.key = earlier.key and later.delivery = earlier.delivery + 1"
     rates = "".join(f", avg(({test})::int) filter (later.key is not null)" for test in differs)
     same = f"avg((not ({' or '.join(differs) or 'false'}))::int) filter (later.key is not null)"

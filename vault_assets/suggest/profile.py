@@ -82,7 +82,10 @@ class Profile:
             if header not in known:
                 label = " ".join(raw.headers[index].split())
                 known[header] = Field(
-                    identifier(label, [each.name for each in self.fields]), [label], f"c{len(known)}", index
+                    identifier(label, [each.name for each in self.fields], is_column=True),
+                    [label],
+                    f"c{len(known)}",
+                    index,
                 )
                 self.fields.append(known[header])
                 scratch.db.execute(f"alter table {self.table} add {known[header].sql} varchar")
@@ -116,15 +119,18 @@ def _is_whole(scratch: ScratchDb, column: str) -> bool:
     return not scratch.rows(rf"from file where not regexp_full_match({column}, '-?\d+') limit 1")
 
 
-def identifier(label: str, taken: Collection[str]) -> str:
-    """A name in snake case that is not taken."""
+def identifier(label: str, taken: Collection[str], *, is_column: bool = False) -> str:
+    """A name in snake case that is not taken. A column's keeps the letters of a script that has no ASCII form."""
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", label.replace("ß", "ss"))
-    plain = unicodedata.normalize("NFKD", spaced).encode("ascii", "ignore").decode()
-    name = re.sub(r"[^a-z0-9]+", "_", plain.lower()).strip("_")[:40]
+
+    def plain(letter: str) -> str:
+        folded = unicodedata.normalize("NFKD", letter).encode("ascii", "ignore").decode()
+        return folded or (letter if is_column and letter.isalpha() else "")
+
+    name = re.sub(r"[\W_]+", "_", "".join(map(plain, unicodedata.normalize("NFC", spaced))).lower()).strip("_")[:40]
     name = name if name[:1].isalpha() and not name.startswith("hk_") else f"column_{name}".rstrip("_")
-    while name in taken or name in _RESERVED or name == "null":
-        name += "_value"
-    return name
+    name += "_value" if name in _RESERVED or name == "null" else ""
+    return next(each for each in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if each not in taken)
 
 
 def profile_relation(scratch: ScratchDb, relation: Relation, taken: Collection[str]) -> Profile:

@@ -81,7 +81,7 @@ def test_read_table_as_of_a_time_and_release_the_file(vault):
     assert cities("stg_customers_current", "city", "2026-01-18") == then
     assert cities("sat_customer_details", "city", date(2026, 1, 18)) == then
     assert cities("pit_customer_wide", "customer_details_city", "2026-01-19T12:00+02:00") == then
-    assert "Whitby" in cities("dim_customer", "city", None)
+    assert "Whitby" in cities("dim_customer", "customer_details_city", None)
     with pytest.raises(VaultError, match="did you mean 'dim_customer'"):
         read_table("dim_customers", project_dir=vault.root)
     write = [sys.executable, "-c", "import duckdb; duckdb.connect('data/warehouse.duckdb')"]

@@ -108,33 +108,28 @@ class Shop:
                 writer.join()
 
     @contextmanager
-    def followed(self, folder, name, *, has_schema):
+    def followed(self, folder, name, *, has_schema, is_flattened):
         """Debezium takes its first snapshot, and follows the log. Gives the file to which it writes."""
-        url, events = self.url, folder / f"{name}.jsonl"
+        url = self.url
         properties = {
-            "name": name,
-            "topic.prefix": name,
             "database.hostname": url.host,
             "database.port": str(url.port),
             "database.user": url.username,
             "database.password": url.password,
-            "offset.storage": "org.apache.kafka.connect.storage.MemoryOffsetBackingStore",
             "converter.schemas.enable": str(has_schema).lower(),
             "skipped.operations": "none",
         }
-        properties |= _connector(self.kind, name, url.database, server_id=100 + has_schema)
-        events.touch()
-        command = [sys.executable, Path(__file__).with_name("connector.py"), json.dumps(properties), events]
-        with (
-            (folder / f"{name}.log").open("w") as log,
-            subprocess.Popen(command, stdout=log, stderr=log, cwd=folder) as process,
-        ):
-            try:
-                wait_until(lambda: events.stat().st_size or process.poll(), 180, "Debezium's first event")
-                assert process.poll() is None, (folder / f"{name}.log").read_text()
-                yield events
-            finally:
-                process.kill()
+        properties |= _connector(self.kind, name, url.database, server_id=100 + has_schema + is_flattened)
+        if is_flattened:
+            place = "lsn,source.sequence" if self.kind == "postgresql" else "file,pos,row"
+            properties |= {
+                "transforms": "unwrap",
+                "transforms.unwrap.type": "io.debezium.transforms.ExtractNewRecordState",
+                "transforms.unwrap.delete.tombstone.handling.mode": "rewrite",
+                "transforms.unwrap.add.fields": f"op,source.ts_ms,{place}",
+            }
+        with debezium(folder, name, properties) as events:
+            yield events
 
     def wait_for(self, *files):
         """Write one more row. Once Debezium has sent that, it has sent everything."""
@@ -144,6 +139,25 @@ class Shop:
             return f'"id":{last},'.encode() in events and events.endswith(b"\n")
 
         wait_until(lambda: all(is_whole(file.read_bytes()) for file in files), 120, "Debezium's last event")
+
+
+@contextmanager
+def debezium(folder, name, properties):
+    """Gives the file to which it writes, once that has its first event."""
+    (events := folder / f"{name}.jsonl").touch()
+    offsets = "org.apache.kafka.connect.storage.MemoryOffsetBackingStore"
+    properties = properties | {"name": name, "topic.prefix": name, "offset.storage": offsets}
+    command = [sys.executable, Path(__file__).with_name("connector.py"), json.dumps(properties), events]
+    with (
+        (folder / f"{name}.log").open("w") as log,
+        subprocess.Popen(command, stdout=log, stderr=log, cwd=folder) as process,
+    ):
+        try:
+            wait_until(lambda: events.stat().st_size or process.poll(), 180, "Debezium's first event")
+            assert process.poll() is None, (folder / f"{name}.log").read_text()
+            yield events
+        finally:
+            process.kill()
 
 
 def _connector(kind, name, database, server_id):

@@ -40,7 +40,9 @@ def test_the_assets_by_layer(vault):
         "pits": {"pit_customer", "pit_customer_wide", "pit_order", "pit_order_wide"},
         "bridges": {"bridge_order_customer"},
         "audit": {"deliveries", "rejects"},
-        "marts": {"dim_customer", "fct_orders", "published"},
+        "dimensions": {"dim_customer"},
+        "facts": {"fct_orders"},
+        "marts": {"sales_by_city", "published"},
     }
 
 

@@ -121,7 +121,7 @@ def check_a_new_instance(vault, schema):
         assert f'from {schema}."hub_customer"' in server.metadata("pit_customer")["sql"]["mdStr"]
         server.look("restart", "/assets/source?view=folder", SOURCES, "/assets/pit_customer")
 
-        name, column = "dim_customer", "city"
+        name, column = "sales_by_city", "city"
         while not name.startswith("source/"):
             lineage = {
                 each["columnName"]: each["columnDeps"]

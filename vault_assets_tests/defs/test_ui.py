@@ -54,9 +54,9 @@ def test_a_dropped_file_runs_its_descendants_with_nothing_switched_on(vault, tmp
     assert {"/".join(each["assetKey"]["path"]) for each in run["assetMaterializations"]} == {
         *("source/logins", "stg_logins_changes", "stg_logins_current", "stg_logins_history", "deliveries", "rejects"),
         *("hub_customer", "hub_login", "link_login_customer", "sat_customer_device", "sat_customer_device_history"),
-        *("pit_customer", "pit_customer_wide", "dim_customer", "fct_orders", "published"),
+        *("pit_customer", "pit_customer_wide", "dim_customer", "fct_orders", "sales_by_city", "published"),
     }
     assert (
-        vault.value("select last_device from dim_customer where customer_id = 'C001' order by sdts desc limit 1")
+        vault.value("select customer_device_device from dim_customer where customer_id = 'C001' and is_current")
         == "watch"
     )

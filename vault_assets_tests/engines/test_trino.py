@@ -18,7 +18,7 @@ from vault_assets_tests.servers import ask_trino, wait_for_workers, wait_until
 
 pytestmark = pytest.mark.cluster
 
-MARTS = ("dim_customer", "fct_orders")
+MARTS = ("sales_by_city",)
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ from vault_assets.model.load import load_vault
 from vault_assets.model.tables import Catalogue
 from vault_assets.runs.replay import replay
 from vault_assets_tests import reference
-from vault_assets_tests.harness import GHOST, Sandbox, day, end_of, on_trino
+from vault_assets_tests.harness import BEGINNING, END, GHOST, Sandbox, day, end_of, on_trino
 from vault_assets_tests.intake.events import lines
 from vault_assets_tests.reference import KEPT, REJECTED, Source, hash_key
 
@@ -105,13 +105,16 @@ satellites:
   leader: {parent: member, source: people, columns: [], driving_key: [team]}
   visit: {parent: person, source: visits, columns: [name]}
   edit: {parent: person, source: edits, columns: all}
+  band: {parent: person, model: bands, key: [id], from: ldts, to: ledts, columns: {is_high: boolean}}
+facts:
+  orders: {source: orders, columns: [score], dimensions: {person: person}}
 dimensions:
-  person: {parent: person, satellites: [name, last_order, edit]}
+  person: {parent: person, satellites: [name, last_order, edit, band]}
   sale: {parent: sale, satellites: [sale]}
 snapshots:
   daily: {every: day, start: 2026-01-02, end: 2026-01-03, keep: {daily: 6 days, weekly: forever}}
 pits:
-  plain: {parent: person, snapshots: daily, satellites: [name, homes, last_order, visit]}
+  plain: {parent: person, snapshots: daily, satellites: [name, homes, last_order, visit, band]}
   strict: {parent: person, snapshots: daily,
            satellites: [visit, {name: name, mandatory: true}, {name: homes, mandatory: true}]}
   either: {parent: person, snapshots: daily, satellites: [homes, last_order], mandatory_strategy: any}
@@ -119,6 +122,7 @@ pits:
 bridges:
   walk: {hub: order, links: [sale, {link: member, from: person, as: via}], snapshots: daily}
 """
+BANDS = "select id, ldts, ledts, score > 1 as is_high from {{ ref('stg_edits_history') }} where change <> 'delete'"
 SOURCES = [
     Source("people", "snapshot", ("id",), ("name", "score", "team")),
     Source("homes", "snapshot", ("id", "place"), ("score",)),
@@ -220,6 +224,15 @@ def as_file(source, rows):
     return "csv", text.getvalue().encode()
 
 
+def bands(edits):
+    """The rows of BANDS."""
+    changes = edits.changes()
+    for index, change in enumerate(changes):
+        until = next((each["ldts"] for each in changes[index + 1 :] if each["id"] == change["id"]), END)
+        if change["change"] != "delete":
+            yield hash_key(change, PERSON), change["ldts"], until, change["score"] and change["score"] > 1
+
+
 def expected_tables(sources, last_day):
     people, homes, orders, visits, edits, *_ = sources
     snapshots = [end_of(n) for n in range(2, last_day + 1) if n > last_day - 6 or day(n).weekday() == 6]
@@ -241,6 +254,7 @@ def expected_tables(sources, last_day):
         "leader": reference.satellite(people, [PERSON, TEAM], (), driving=TEAM),
         "visit": reference.satellite(visits, [PERSON], ("name",)),
         "edit": reference.satellite(edits, [PERSON], ("name", "score")),
+        "band": reference.computed(list(bands(edits))),
         "member_people_effectivity": reference.satellite(people, [PERSON, TEAM], ()),
         "member_orders_effectivity": reference.satellite(orders, [PERSON, TEAM], ()),
     }
@@ -267,9 +281,13 @@ def expected_tables(sources, last_day):
             (key, *(each or GHOST for each in keys(values, *roles)), ldts, rsrc)
             for key, (ldts, rsrc, values) in link.items()
         ]
-    tables["dim_person"] = reference.dimension([sats[name] for name in ("name", "last_order", "edit")], [2, 1, 2])
+    tables["dim_person"] = reference.dimension(
+        [sats[name] for name in ("name", "last_order", "edit", "band")], [2, 1, 2, 1]
+    )
+    tables["fct_orders"] = reference.fact(orders, None, ["score"], [(PERSON, tables["dim_person"])])
+    tables["dim_person"].append((GHOST, BEGINNING, END, True, *[None] * 6))
     tables["dim_sale"] = reference.dimension([sats["sale"]], [1])
-    tables["pit_plain"] = pit(hubs["person"], "name", "homes", "last_order", "visit")
+    tables["pit_plain"] = pit(hubs["person"], "name", "homes", "last_order", "visit", "band")
     tables["pit_strict"] = pit(hubs["person"], "visit", "name", "homes", mandatory=(1, 2))
     tables["pit_either"] = pit(hubs["person"], "homes", "last_order", mandatory=(0, 1), strategy=any)
     tables["pit_early"] = pit(sale, "sale", before_first_seen=True)
@@ -289,15 +307,17 @@ def query(table):
             for name in columns
             if name not in ("at", "op", "old", "turn", "position", "rsrc") and not name.startswith(("_", "hk_"))
         ]
-    elif table.kind == "satellite":
+    elif table.kind in ("satellite", "computed"):
         columns = [name for name in columns if name not in ("rsrc", "hashdiff")]
+    elif table.kind == "fact":
+        columns.remove("_key")
     elif table.kind == "pit":
         columns = columns[1:]
     elif table.kind == "dimension":
         columns = [columns[1], *columns[columns.index("valid_from") :]]
     elif table.kind == "bridge":
         columns = ["sdts", "hk_sale", "hk_via_member"]
-    condition = "rsrc <> 'SYSTEM'" if table.kind in ("hub", "link", "satellite") else "true"
+    condition = "rsrc <> 'SYSTEM'" if table.kind in ("hub", "link", "satellite", "computed") else "true"
     return f"""select "{'", "'.join(columns)}" from {table.name} where {condition}"""
 
 
@@ -327,8 +347,10 @@ def numbered(rows, example):
 def load_and_compare(folder, histories):
     """Deliver the examples side by side, with withdrawals and partial runs; then erase a person, and replay."""
     vault, rng = Sandbox(folder, MODEL), random.Random(SEED)
+    vault.write("models/bands.sql", BANDS)
     tables = [table for table in Catalogue(load_vault(vault.project.model_file)) if table.layer != "audit"]
     stored = [table.name for table in tables if table.kind not in ("history", "wide")]
+    needed = [*stored, "stg_edits_history", "bands"]
     contents, last_day, known = {}, 3, {}
     for run in range(RUNS):
         for index, (source, number) in ((n, each[1:]) for n, each in enumerate(ARRIVALS) if each[0] == run):
@@ -350,9 +372,9 @@ def load_and_compare(folder, histories):
             vault.edit(f"end: 2026-01-{last_day:02}", f"end: 2026-01-{last_day + step:02}")
             last_day += step
         if run == 1 < RUNS - 1:
-            vault.run(rng.sample(stored, len(stored) // 2), full_refresh=rng.random() < 0.15)
+            vault.run(rng.sample(needed, len(needed) // 2), full_refresh=rng.random() < 0.15)
             continue
-        outcome = vault.run(stored, checks=run == RUNS - 1 and not on_trino())
+        outcome = vault.run(needed, checks=run == RUNS - 1 and not on_trino())
         assert {name for name in outcome.failed_checks if name.endswith(("_unique", "_pointers"))} == set()
         latest = {file[:2]: versions[-1] for file, versions in contents.items() if versions}
         sources = [

@@ -72,6 +72,11 @@ def test_the_example(tmp_path):
     orders = model.sources["orders"]
     assert (model.sources["customers"].kind, orders.kind) == ("snapshot", "changes")
     assert (orders.key[0].name, orders.time.name, orders.deleted_when.name) == ("order_id", "changed_at", "op")
+    assert {name: list(fact.dimensions) for name, fact in model.facts.items()} == {
+        "logins": ["customer"],
+        "orders": ["buyer"],
+    }
+    assert list(model.dimensions) == ["customer"]
 
 
 @pytest.mark.slow
@@ -133,5 +138,5 @@ def test_a_relation_keeps_types_that_are_wider_than_its_values(tmp_path):
     vault.write("models/a.sql", TYPED)
     vault.run("a")
     with vault.active():
-        vault.model(suggest_for_relations(describe_relations(vault.project, ["a"]), lambda _: None))
+        vault.model(suggest_for_relations(vault.project, describe_relations(vault.project, ["a"]), lambda _: None))
     assert [column.type for column in load_vault(vault.project.model_file).sources["a"].columns] == TYPES

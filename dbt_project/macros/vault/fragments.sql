@@ -23,12 +23,14 @@
 
 {# The ghost row: zero for every hash, NULL for every value. #}
 {% macro vault_ghost_row(t) -%}
+  {%- set of_dimension = {'valid_from': vault_beginning(), 'valid_to': vault_end(), 'is_current': 'true'} -%}
 select
   {%- for name, type in t.columns.items() %}
     {% if type == t.hash %}{{ vault_ghost_key(t.hash) }}
     {%- elif name == t.ldts %}{{ vault_beginning() }}
+    {%- elif t.kind == 'dimension' and name.strip('"') in of_dimension %}{{ of_dimension[name.strip('"')] }}
     {%- elif name == t.rsrc %}'SYSTEM'
-    {%- elif name == 'is_deleted' and t.kind == 'satellite' %}false
+    {%- elif name == 'is_deleted' and t.kind in ('satellite', 'computed') %}false
     {%- else %}null{% endif %} as {{ name }}{{ ',' if not loop.last }}
   {%- endfor %}
 {%- endmacro %}

@@ -29,6 +29,8 @@
     'pit': {'query': vault_pit, 'plan': vault_plan_pit},
     'bridge': {'query': vault_bridge, 'plan': vault_plan_bridge},
     'dimension': {'query': vault_dimension, 'plan': vault_plan_dimension},
+    'computed': {'query': vault_computed, 'plan': vault_plan_whole},
+    'fact': {'query': vault_fact, 'plan': vault_plan_fact},
     'audit': {'query': vault_audit, 'plan': vault_plan_whole},
     'history': {'query': vault_history},
     'wide': {'query': vault_wide},

@@ -1,15 +1,6 @@
 models:
-  - name: dim_customer
-    description: Each customer at each snapshot, with an unknown member.
+  - name: sales_by_city
+    description: The live orders and their total, by the city of the customer at the time.
     columns:
-      - name: customer_key
-        description: The PIT's dimension key.
+      - name: city
         data_tests: [unique]
-  - name: fct_orders
-    description: Each live order at each snapshot.
-    columns:
-      - name: customer_key
-        data_tests:
-          - relationships:
-              name: fct_orders_has_customer
-              arguments: {to: ref('dim_customer'), field: customer_key}

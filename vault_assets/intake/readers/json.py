@@ -2,15 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from vault_assets.archive.unpacking import refuse_unpacked
 from vault_assets.intake.readers.nested import json_pointer
-from vault_assets.intake.readers.raw import TOO_LONG, TOP, RawFile, Request, advice, header_score, text_chunks
+from vault_assets.intake.readers.raw import (
+    LOST_VALUE,
+    TOO_LONG,
+    TOP,
+    RawFile,
+    Request,
+    advice,
+    header_score,
+    text_chunks,
+)
 from vault_assets.intake.scratch import MAX_LINE_BYTES, exactly, is_about_input, text_lines
 from vault_assets.model.errors import Unreadable
 from vault_assets.model.sources import fold_header
@@ -18,6 +29,8 @@ from vault_assets.model.sql import sql_literal
 
 MAX_DOCUMENT_BYTES = 100_000_000
 _MAX_RECORDS_DEPTH = 3
+_GROWTH_BY_NAMES = 4
+"""JSON names each field in each row, so rows may take more room in it than the limit on unpacking allows."""
 _NOT_WHOLE = "it is not valid JSON; is the file cut off?"
 _TOMBSTONE = r"""\s*(null|\{\s*"schema"\s*:\s*null\s*,\s*"payload"\s*:\s*null\s*\})\s*"""
 """Kafka follows a delete with a message that has no content."""
@@ -40,6 +53,38 @@ def read_json(path: Path, request: Request) -> RawFile:
         return _with_records(documents, records, first, request)
     rows = f"select f0, _line, null as _fault from {documents} where not regexp_full_match(f0, '{_TOMBSTONE}')"
     return RawFile([""], rows, lines=lines)
+
+
+def json_rows(records: Iterable[Document], path: Path, request: Request, top: Document | None = None) -> RawFile:
+    """For the readers whose library gives Python objects. `top` has the fields that `$.` may ask for."""
+    scratch, size, packed_size = request.scratch, 0, path.stat().st_size
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_text).encode
+    with (copy := scratch.file(".json")).open("wb") as file:
+        for number, record in enumerate(records, start=1):
+            if len(line := encode(record).encode() + b"\n") >= MAX_LINE_BYTES:
+                raise Unreadable(f"record {number:,} is larger than the limit of {MAX_LINE_BYTES:,} bytes")
+            refuse_unpacked((size := size + file.write(line)) // _GROWTH_BY_NAMES, packed_size)
+    table = scratch.table(f"select line as f0 from {text_lines(copy)}")
+    rows = f"select f0, rowid + 1 as _line, null as _fault from {table}"
+    wanted = {
+        ".".join(header.split(".")[1 : length + 1])
+        for header in request.types
+        for length in (1, 2)
+        if header.startswith(f"{TOP}.")
+    }
+    if top is None or not wanted:
+        return RawFile([""], rows, outer=list(map(fold_header, top or ())), has_other_parts=True)
+    shown = sql_literal(encode({name: value for name, value in top.items() if fold_header(name) in wanted}))
+    return RawFile(["", TOP], f"select *, {shown} as f1 from ({rows})", has_other_parts=True)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeError:
+            return LOST_VALUE
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
 def _read_documents(path: Path, request: Request) -> tuple[str, int | None]:

@@ -36,3 +36,34 @@ create macro json_as_text(json) as case
     when regexp_matches(json, '^\s*["n]') then json ->> '$'
     else json
 end;
+
+-- Debezium's envelope for a flattened event. Without `__op` or `__deleted`, the event is the row's new state.
+create macro added_field(event, name) as coalesce(json_extract(event, '$.__source_' || name), json_extract(event, '$.__' || name));
+create macro from_flattened(event, fields) as '{"after":' || event || ',' || substr(json_object(
+    'op', coalesce(event ->> '$.__op', if((event ->> '$.__deleted') = 'true', 'd', 'u')),
+    'ts_ms', json_extract(event, '$.__ts_ms'),
+    'source', json_object(
+        'ts_ms', json_extract(event, '$.__source_ts_ms'), 'lsn', added_field(event, 'lsn'), 'sequence', added_field(event, 'sequence'),
+        'file', added_field(event, 'file'), 'pos', added_field(event, 'pos'), 'row', added_field(event, 'row'),
+        'commit_lsn', added_field(event, 'commit_lsn'), 'change_lsn', added_field(event, 'change_lsn'),
+        'event_serial_no', added_field(event, 'event_serial_no'), 'scn', added_field(event, 'scn')),
+    'schema', case when fields is not null then json_object('fields', [json_object('field', 'after', 'fields', fields)]) end
+), 2);
+
+-- MongoDB's extended JSON as plain JSON: {"$oid": "5f"} is "5f", {"$numberLong": "7"} is 7, and a {"$date": 0} is ISO text.
+create macro without_type_tags(json) as regexp_replace(
+    regexp_replace(json, '\{\s*"\$number(?:Int|Long|Double|Decimal)"\s*:\s*"(-?\d[\d.eE+-]*)"\s*\}', '\1', 'g'),
+    '\{\s*"\$(?:oid|uuid|date|numberDouble|numberDecimal)"\s*:\s*("[^"]*")\s*\}', '\1', 'g');
+create macro from_extended_json(json) as array_to_string([
+    if(_number = 1, _piece, strftime(epoch_ms(regexp_extract(_piece, '^-?\d+')::bigint), '"%Y-%m-%dT%H:%M:%S.%gZ"')
+        || regexp_replace(_piece, '^-?\d+\s*\}', ''))
+    for _piece, _number in regexp_split_to_array(without_type_tags(json), '\{\s*"\$date"\s*:\s*')
+], '');
+
+-- MongoDB's documents come as JSON text. Its log's order is that of the second, and then of `ord`.
+create macro from_mongodb(event) as concat(
+    '{"after":', coalesce(from_extended_json(event ->> '$.after'), 'null'),
+    ',"before":', coalesce(from_extended_json(coalesce(event ->> '$.before', event ->> '$.filter')), 'null'), ',',
+    substr(json_object('op', json_extract(event, '$.op'), 'ts_ms', json_extract(event, '$.ts_ms'), 'source', json_object(
+        'ts_ms', json_extract(event, '$.source.ts_ms'), 'pos', (event ->> '$.source.ts_ms')::bigint // 1000, 'row', json_extract(event, '$.source.ord'))
+    ), 2));

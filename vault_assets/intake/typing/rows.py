@@ -214,6 +214,8 @@ class _Typing:
             return delivered
         if column.name not in self.source.declared.columns and column.optional and not column.sql:
             return f"coalesce({sql_name(column.name)}, {delivered})"  # a feed that may have no times
+        if self.source.spec.feed == "debezium" and _is_of_feed(column):  # flattened events may have no times
+            return f"if(_feed_source_ms is null and _feed_envelope_ms is null, {delivered}, {column.name})"
         name = sql_name(column.name)
         return as_time(f"{name}::varchar", "timestamp", self.source.spec.timezone) if column.type == "date" else name
 

@@ -43,9 +43,9 @@
 {% endmaterialization %}
 
 
-{# The plan of a table that is worked out in full. #}
-{% macro vault_plan_whole(t, load) -%}
-  {{ return({'rows': model.compiled_code, 'stored': 'select * from ' ~ this, 'create': load.is_new}) }}
+{# The plan of a table that is worked out in full. `rows` may be a cheaper query that gives the same as the model's. #}
+{% macro vault_plan_whole(t, load, rows=none) -%}
+  {{ return({'rows': rows or model.compiled_code, 'stored': 'select * from ' ~ this, 'create': load.is_new}) }}
 {%- endmacro %}
 
 

@@ -142,3 +142,9 @@ where _delivered_at in (
   {%- set delivered = vault_nested(vault_within(vault_delivered_rows(t, reaching), t.key, '_ldts', scope)) -%}
   {{ return(dict(plan, rows=vault_changes(t, delivered, scope), stored=vault_within(this, t.key, t.ldts, scope))) }}
 {%- endmacro %}
+
+
+{# Whether no key of a change list has changed or gone. Each key then has one row, which spares its children a sort. #}
+{% macro vault_has_only_adds(changes) -%}
+  {{ return(not vault_query('select 1 from ' ~ ref(changes) ~ " where change <> 'add' limit 1")) }}
+{%- endmacro %}

@@ -88,6 +88,12 @@ from versions
 join {{ ref(join.table) }} as {{ join.alias }} on {{ join.on }}
 {%- endfor %}
 where _is_alive
+{%- if t.has_ghost and not scope %}
+
+union all
+
+{{ vault_ghost_row(t) }}
+{%- endif %}
 {%- endmacro %}
 
 
