@@ -82,14 +82,54 @@ def suggest(
 
 
 @app.command()
-def plan() -> None:
+def run(
+    selection: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SELECTION]", help="Assets, as Dagster selects them: hub_order, 'source/orders*', '*'."
+        ),
+    ] = None,
+    full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Build the selected tables anew.")] = False,
+) -> None:
+    """Take deliveries in and load what is due, without Dagster. Exits with 1 if a person is needed."""
+    from vault_assets.cli.running import run_vault
+
+    raise typer.Exit(int(not run_vault(Project.find(), selection or [], full_refresh=full_refresh)))
+
+
+@app.command()
+def plan(
+    against: Annotated[
+        str | None, typer.Option(metavar="REF", help="Compare the model with that of this git commit instead.")
+    ] = None,
+    rows: Annotated[
+        bool, typer.Option("--rows", help="Build both from the archive, and count the rows that differ.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
     """Validate vault.yml, and show what the next run would do and why. Writes nothing."""
+    if against:
+        from vault_assets.cli.teams import show_comparison
+
+        return show_comparison(*_open(), against, counts_rows=rows, as_json=as_json)
+    if rows or as_json:
+        raise VaultError("--rows and --json need --against REF. For the vault's state as JSON, see `vault status`.")
     from vault_assets.plan.observing import observe
     from vault_assets.plan.plan import make_plan
     from vault_assets.plan.steps import Steps
     from vault_assets.project.parsing import peek
 
-    output.show_plan(Steps(make_plan(observe(peek(*_open()), datetime.now(UTC)))))
+    return output.show_plan(Steps(make_plan(observe(peek(*_open()), datetime.now(UTC)))))
+
+
+@app.command()
+def test(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all of them.")] = None,
+) -> None:
+    """Run the tests in tests/vault/, each in a scratch vault. Exits with 1 if rows differ."""
+    from vault_assets.cli.teams import show_tests
+
+    raise typer.Exit(int(not show_tests(*_open(), names or [])))
 
 
 @app.command()

@@ -111,6 +111,7 @@ def show_status(status: "Status") -> None:
             ("waiting", source.waiting),
             ("held", source.held),
             ("rejected", rejected),
+            ("drift", source.drift),
             ("not loaded", source.warnings),
         ):
             for file, cause in files.items():

@@ -91,12 +91,12 @@ def _model_files(vault: Vault) -> Iterator[tuple[str, str]]:
         tables = [_source(source) for source in vault.sources.values()]
         yield "sources.yml", _yaml({"sources": [{"name": SOURCE_NAME, "tables": tables}]})
     for table in Catalogue(vault):
-        argument = macro_argument(vault, table)
+        argument, config = macro_argument(vault, table), vault.config_of(table.entity)
         yield f"{table.layer}/{table.name}.sql", f"{{# {MARK} #}}\n{{{{ vault_table({jinja(argument)}) }}}}\n"
         model = {
             "name": table.name,
             "description": _as_text(table.description),
-            "config": {"tags": [VAULT_TAG, table.layer]},
+            "config": config | {"tags": [VAULT_TAG, table.layer, *config.get("tags", ())]},
             "columns": list(map(_column, table.columns)),
             "data_tests": list(checks_of(vault, table, argument)),
         }
@@ -114,7 +114,7 @@ def _source(source: Source) -> dict[str, Any]:
         "description": _as_text(source.description or f"The deliveries of {source.name} ({source.kind})."),
         "columns": list(map(_column, source.columns)),
         "config": {
-            "tags": [VAULT_TAG],
+            "tags": [VAULT_TAG, *source.spec.config.get("tags", ())],
             "freshness": thresholds,
             "loaded_at_query": f"{{{{ vault_loaded_at({jinja(source.name)}, {jinja(LISTING_COLUMNS)}) }}}}",
         },

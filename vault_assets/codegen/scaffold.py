@@ -56,7 +56,8 @@ def scaffold(folder: Path, *, empty: bool, is_in_dagster_project: bool = False) 
     add(root / ".gitignore", "\n".join(_IGNORED) + "\n")
     add(root / "vault.schema.json", json_schema())
     if is_new and not empty and not project.model_file.exists():
-        for path in sorted([*EXAMPLE.glob("landing/*/*.csv"), *EXAMPLE.glob("models/marts/*"), EXAMPLE / "vault.yml"]):
+        patterns = ("landing/*/*.csv", "models/marts/*", "tests/vault/*", "vault.yml")
+        for path in sorted(path for pattern in patterns for path in EXAMPLE.glob(pattern)):
             add(root / path.relative_to(EXAMPLE), path)
     add(project.model_file, _EMPTY_MODEL)
     for empty_folder in (root / "landing", project.data):

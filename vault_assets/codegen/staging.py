@@ -3,7 +3,7 @@
 from typing import Any
 
 from vault_assets.codegen.sql import names, quoted
-from vault_assets.intake.export.layout import LISTING_COLUMNS
+from vault_assets.intake.export.layout import LISTING_COLUMNS, private_rejects_folder
 from vault_assets.intake.typing.columns import keep_flags, tie_breakers, typed_columns
 from vault_assets.intake.typing.files import read_definition
 from vault_assets.model.entities import Column, Link, Role, Source, Vault, sql_type
@@ -36,7 +36,7 @@ def changes(vault: Vault, source: Source) -> dict[str, Any]:
         "time": ldts,
         "touches": [key, ldts, *hash_keys],
         "indexed": list(hash_keys),
-    }
+    } | ({"is_private": True} if source.is_private else {})
 
 
 def _relation(source: Source) -> list[str]:
@@ -60,9 +60,11 @@ def deliveries(vault: Vault, _: None) -> dict[str, Any]:
     return _audit(vault, "deliveries", LISTING_COLUMNS, ["source", "entry"])
 
 
-def rejects(vault: Vault, _: None) -> dict[str, Any]:
+def rejects(vault: Vault, source: Source | None) -> dict[str, Any]:
     columns = {column.name: sql_type(column.type) for column in REJECT_COLUMNS}
-    return _audit(vault, "rejects", columns, ["source", "entry", "line"])
+    argument = _audit(vault, "rejects", columns, ["source", "entry", "line"])
+    own = source and {"sources": [source.name], "folder": private_rejects_folder(source.name), "is_private": True}
+    return argument | (own or {})
 
 
 def _audit(vault: Vault, folder: str, columns: dict[str, str], grain: list[str]) -> dict[str, Any]:

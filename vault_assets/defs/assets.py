@@ -46,6 +46,7 @@ def build_assets(specs: Specs, op_name: str) -> dg.AssetsDefinition:
             context.log.info,
             context.log.warning,
             only_due=ONLY_DUE_TAG in context.run.tags,
+            is_planned=ONLY_DUE_TAG in context.run.tags,
             full_refresh=config.full_refresh,
             run_id=context.run.run_id,
             selectable_tests=specs.tests.keys(),

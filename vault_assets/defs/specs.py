@@ -17,6 +17,7 @@ from vault_assets.model.project import Project
 from vault_assets.project.graph import PUBLISHED, Graph, Selection
 from vault_assets.project.manifest import Node
 
+DRIFT = "no_drift"
 HELD, REJECTED, FRESH, LOADED, STRAY = (
     "no_held_files",
     "no_rejected_rows",
@@ -27,6 +28,7 @@ HELD, REJECTED, FRESH, LOADED, STRAY = (
 _STATE_CHECKS = {
     HELD: "Every delivered file was loaded, corrected or withdrawn.",
     REJECTED: "Every delivered row was loaded, or its rejection was accepted.",
+    DRIFT: "No file has a new column or an unusual size, or a person has accepted it.",
     FRESH: "The last delivery came within the source's `freshness`.",
     LOADED: "vault.yml is valid, and these definitions show it as it is.",
     STRAY: "Every file in the landing folder belongs to a source.",
@@ -78,7 +80,9 @@ class Specs:
         self.keys = {id: spec.key for id, spec in self.translated.items()} | {PUBLISHED: dg.AssetKey(PUBLISHED)}
         self.assets = {node.id: self._asset(node) for node in graph.of_kind("model", "source", "publish")}
         self.tests = dict(self._tests())
-        names = {id: [HELD, REJECTED, *([FRESH] if each.spec.freshness else [])] for id, each in graph.sources.items()}
+        names = {
+            id: [HELD, REJECTED, DRIFT, *([FRESH] if each.spec.freshness else [])] for id, each in graph.sources.items()
+        }
         names |= {graph.by_name["deliveries"].id: [LOADED, STRAY]} if graph.sources else {}
         self.state_checks = {
             (id, name): dg.AssetCheckSpec(name, asset=self.keys[id], description=_STATE_CHECKS[name])

@@ -9,13 +9,13 @@ import dagster as dg
 
 from vault_assets.archive.deliveries import UNMATCHED
 from vault_assets.defs.decisions import configs_for
-from vault_assets.defs.specs import FRESH, HELD, LOADED, REJECTED, STRAY, Specs, structure_of
+from vault_assets.defs.specs import DRIFT, FRESH, HELD, LOADED, REJECTED, STRAY, Specs, structure_of
 from vault_assets.intake.sources.base import Finding
 from vault_assets.intake.summary import Summary
 from vault_assets.model.entities import Source
 from vault_assets.plan.lost_sources import LostSource
 from vault_assets.project.graph import Graph
-from vault_assets.queries.status import NOT_TAKEN, overdue
+from vault_assets.queries.status import NOT_TAKEN, describe_rejects, overdue
 
 _LINES_SHOWN = 20
 
@@ -53,13 +53,17 @@ def source_states(
         dict.fromkeys(found.unmatched, UNMATCHED) | dict.fromkeys(found.not_taken, NOT_TAKEN), "is not read"
     )
     yield HELD, State([*filter(None, [error]), *summary.problems(source.name)], warnings)
-    rejected = {
-        file: f"{count:,} row(s); {first}. See the table `rejects`; send the file again, or acknowledge them with "
-        f"`vault accept {shlex.quote(f'{source.name}/{file}')}`"
-        for file, (count, first) in summary.rejected.items()
-    }
+    rejected = [
+        f"{source.name}/{file} has {describe_rejects(source.name, file, *each)}"
+        for file, each in summary.rejected.items()
+    ]
     counts = {"rows_rejected": sum(count for count, _ in summary.rejected.values())}
-    yield REJECTED, State(lines(rejected, "has rejected rows"), metadata=counts)
+    yield REJECTED, State(rejected, metadata=counts)
+    drift = {
+        file: f"{cause}. If that is right, run `vault accept {shlex.quote(f'{source.name}/{file}')}`"
+        for file, cause in summary.drift.items()
+    }
+    yield DRIFT, State(warnings=lines(drift, "is loaded, but is unusual"))
     is_error, cause = overdue(source, summary, now) or (False, None)
     yield FRESH, State(errors=[cause]) if cause and is_error else State(warnings=[cause] if cause else [])
 

@@ -57,6 +57,14 @@ class Location(NamedTuple):
         return Location(*(part.lower() for part in self))
 
 
+class Copies(NamedTuple):
+    """Where an engine keeps its copies of one source's exported files."""
+
+    source: Source
+    schema: str
+    """The schema beside which they lie: the target's, or that of a private source's own tables."""
+
+
 class Connection:
     """A driver's connection."""
 
@@ -107,8 +115,8 @@ class Connection:
     def create_schema(self, database: str, schema: str) -> None:
         self.rows(f"create schema if not exists {sql_name(database)}.{sql_name(schema)}")
 
-    def drop_table(self, table: str) -> None:
-        self.rows(f"drop table if exists {table}")
+    def drop_table(self, table: str, *, is_view: bool = False) -> None:
+        self.rows(f"drop {'view' if is_view else 'table'} if exists {table}")
 
     def replace_table(self, table: Location, query: str) -> None:
         self.rows(f"create or replace table {table} as {query}")
@@ -170,10 +178,10 @@ class Engine(ABC):
     def checksum_query(self, relation: str, columns: Sequence[str]) -> str:
         """Selects one text, which changes when the values of these expressions do, in whatever order the rows come."""
 
-    def hand_over(self, source: Source, deliveries: Collection[str], version: str, log: Log) -> None:  # noqa: B027
+    def hand_over(self, copies: Copies, deliveries: Collection[str], version: str, log: Log) -> None:  # noqa: B027
         """Put these exported files, and no others, where the engine's macros read them. `version` is the listing's."""
 
-    def handed_over(self, source: Source, log: Log) -> set[str]:
+    def handed_over(self, copies: Copies, log: Log) -> set[str]:
         """The exported files that the engine has copies of. This disk need not make them again."""
         return set()
 

@@ -8,12 +8,12 @@ from typing import Any
 from uuid import UUID
 
 from vault_assets.codegen.sql import quoted
-from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
+from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Copies, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.postgres_store import PostgresStore
 from vault_assets.engines.private_apis import dbt_connection
 from vault_assets.engines.stores import Store
-from vault_assets.intake.export.layout import LISTING_COLUMNS, audit_files, rows_folder
+from vault_assets.intake.export.layout import LISTING_COLUMNS, audit_files, private_rejects_file, rows_folder
 from vault_assets.intake.scratch import ScratchDb, parquet, scratch_db
 from vault_assets.intake.sources.fetched import Fetched
 from vault_assets.intake.typing.columns import typed_columns
@@ -86,8 +86,8 @@ class PostgresConnection(Connection):
         if not self.rows(f"select 1 from pg_namespace where nspname = {sql_literal(schema)}"):  # it may be given
             self.rows(f"create schema {sql_name(schema)}")
 
-    def drop_table(self, table: str) -> None:
-        self.rows(f"drop table if exists {table} cascade")
+    def drop_table(self, table: str, *, is_view: bool = False) -> None:
+        super().drop_table(f"{table} cascade", is_view=is_view)
 
     def replace_table(self, table: Location, query: str) -> None:
         self.rows(f"drop table if exists {table}; create table {table} as {query}")
@@ -160,34 +160,31 @@ class Postgres(Engine):
     def store(self) -> Store:
         return PostgresStore(self)
 
-    def handed_over(self, source: Source, log: Log) -> set[str]:
+    def handed_over(self, copies: Copies, log: Log) -> set[str]:
         with self.connect(log) as connection:
-            copied = f"select delivery from {self._files('copied')} where rows_table = '{_rows_table(source)}'"
-            return {id for (id,) in connection.rows(copied)}
+            own = f"rows_table = {sql_literal(self._rows_table(copies))}"
+            return {id for (id,) in connection.rows(f"select delivery from {self._files('copied')} where {own}")}
 
-    def hand_over(self, source: Source, deliveries: Collection[str], version: str, log: Log) -> None:
+    def hand_over(self, copies: Copies, deliveries: Collection[str], version: str, log: Log) -> None:
         """In one transaction. The table `copied` lists what is there, so only new deliveries are copied."""
-        definition, own = read_definition(source), f"source = {sql_literal(source.name)}"
-        table, columns = _rows_table(source), typed_columns(source)
-        folder = rows_folder(self.project, source.name, definition)
-        audit = dict(zip(("rejects", "deliveries"), audit_files(self.project, source.name), strict=True))
-        wanted = {(table, id) for id in deliveries} | {("", version)}
+        source, table, copied = copies.source, self._rows_table(copies), self._files("copied")
+        own, rejects = f"source = {sql_literal(source.name)}", self._private(copies, f"rejects_{_md5(source.name)}")
+        wanted = {(table, id) for id in deliveries} | {(rejects if source.is_private else "", version)}
         with self.connect(log) as connection, scratch_db(self.project.cache / "scratch") as scratch:
-            rows, copied = self._files(table), self._files("copied")
             if (present := set(connection.rows(f"select rows_table, delivery from {copied} where {own}"))) == wanted:
                 return
             connection.rows("begin")
+            connection.create_schema(self.target.database, f"{copies.schema}_files")
             for other in {name for name, _ in present} - {table, ""}:
                 connection.rows(f"drop table if exists {self._files(other)}")
-            connection.rows(f"""
-                create table if not exists {rows} ({_definitions(columns | {"_delivery": "varchar"})});
-                create index if not exists {table}_delivery on {rows} (_delivery)""")
-            if gone := [sql_literal(id) for name, id in present - wanted if name == table]:
-                connection.rows(f"delete from {rows} where _delivery in ({', '.join(gone)})")
-            if new := [folder / f"{id}.parquet" for name, id in wanted - present if name]:
-                selected = ", ".join([*map(sql_name, columns), "parse_filename(_path, true)"])
-                connection.copy_in(rows, f"select {selected} from {parquet(new, with_path=True)}", scratch)
-                connection.rows(f"analyze {rows}")
+            there = {id for name, id in present if name == table}
+            self._copy_rows(
+                connection, source, self._files(table), set(deliveries) - there, there - set(deliveries), scratch
+            )
+            audit = dict(zip(("rejects", "deliveries"), audit_files(self.project, source.name), strict=True))
+            if source.is_private:
+                connection.rows(f"create table {rejects} (like {self._files('rejects')})")
+                audit[rejects] = private_rejects_file(self.project, source.name)
             for name, path in audit.items():
                 connection.rows(f"delete from {self._files(name)} where {own}")
                 names = sql_names(scratch.db.sql(f"from {parquet([path])}").columns)
@@ -195,21 +192,48 @@ class Postgres(Engine):
             values = ", ".join(f"({', '.join(map(sql_literal, (source.name, *each)))})" for each in wanted)
             connection.rows(f"delete from {copied} where {own}; insert into {copied} values {values}; commit")
 
+    def _copy_rows(
+        self,
+        connection: PostgresConnection,
+        source: Source,
+        table: str,
+        new: set[str],
+        gone: set[str],
+        scratch: ScratchDb,
+    ) -> None:
+        columns, folder = typed_columns(source), rows_folder(self.project, source.name, read_definition(source))
+        connection.rows(f"create table if not exists {table} ({_definitions(columns | {'_delivery': 'varchar'})})")
+        if gone:
+            connection.rows(f"delete from {table} where _delivery in ({', '.join(map(sql_literal, gone))})")
+        if new:
+            selected = ", ".join([*map(sql_name, columns), "parse_filename(_path, true)"])
+            files = parquet((folder / f"{id}.parquet" for id in new), with_path=True)
+            connection.copy_in(table, f"select {selected} from {files}", scratch)
+        index = f"{table.rpartition('.')[2]}_delivery"
+        connection.rows(f"create index if not exists {index} on {table} (_delivery)")
+        if new:
+            connection.rows(f"analyze {table}")
+
+    def _rows_table(self, copies: Copies) -> str:
+        name = f"rows_{_md5(f'{copies.source.name}/{read_definition(copies.source)}')}"
+        return self._private(copies, name) if copies.schema != self.target.schema_name else name
+
+    def _private(self, copies: Copies, name: str) -> str:
+        return f"{sql_name(f'{copies.schema}_files')}.{name}"
+
     def purge(self, tables: Sequence[Location], log: Log) -> None:
         """The vault's tables are in new files already. The copied rows are written anew too."""
         with self.connect(log) as connection:
-            for (name,) in connection.rows(f"select distinct rows_table from {self._files('copied')}"):
-                connection.rows(f"vacuum (full, analyze) {self._files(name or 'rejects')}")
+            copied = connection.rows(f"select distinct rows_table from {self._files('copied')}")
+            for name in {"rejects", *(name for (name,) in copied if name)}:
+                connection.rows(f"vacuum (full, analyze) {self._files(name)}")
             if connection.value(f"select to_regclass({sql_literal(shared := self._files('shared'))}) is not null"):
                 connection.rows(f"vacuum full {shared}")
 
     def _files(self, table: str) -> str:
-        return f"{sql_name(f'{self.target.schema_name}_files')}.{table}"
+        """The name may have its schema already."""
+        return table if "." in table else f"{sql_name(f'{self.target.schema_name}_files')}.{table}"
 
 
 def _definitions(columns: Mapping[str, str]) -> str:
     return ", ".join(f"{quoted(name)} {_TYPES.get(type, type)}" for name, type in columns.items())
-
-
-def _rows_table(source: Source) -> str:
-    return f"rows_{_md5(f'{source.name}/{read_definition(source)}')}"

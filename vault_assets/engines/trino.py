@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from vault_assets.archive.storage import Folder
-from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Engine, Location, Log
+from vault_assets.engines.base import TIMEOUT_SECONDS, Connection, Copies, Engine, Location, Log
 from vault_assets.engines.dbt import profile_of
 from vault_assets.engines.private_apis import dbt_connection
 from vault_assets.engines.stores import FolderStore, Store
+from vault_assets.intake.export.layout import audit_files, private_rejects_file
 from vault_assets.intake.typing.files import read_definition
-from vault_assets.model.entities import Source
 from vault_assets.model.errors import VaultError
 from vault_assets.model.sql import sql_literal, sql_name
 
@@ -48,24 +48,27 @@ class Trino(Engine):
     def store(self) -> Store | None:
         return FolderStore(remote / "shared") if (remote := _typed_folder()) else None
 
-    def handed_over(self, source: Source, log: Log) -> set[str]:
+    def handed_over(self, copies: Copies, log: Log) -> set[str]:
         if not (remote := _typed_folder()):
             return set()
-        present = (remote / f"rows/{source.name}/{read_definition(source)}").files()
+        present = (remote / f"rows/{copies.source.name}/{read_definition(copies.source)}").files()
         return {name.removesuffix(".parquet") for name, stat in present.items() if stat.size}
 
-    def hand_over(self, source: Source, deliveries: Collection[str], version: str, log: Log) -> None:
+    def hand_over(self, copies: Copies, deliveries: Collection[str], version: str, log: Log) -> None:
         """Trino takes a missing file for one without rows, so the copy is checked before every load."""
         if not (remote := _typed_folder()):
             return
-        typed, rows = self.project.typed, f"rows/{source.name}"
+        source, typed, rows = copies.source, self.project.typed, f"rows/{copies.source.name}"
         local, present = Folder(str(typed / rows)).files(), (remote / rows).files()
         wanted = {f"{read_definition(source)}/{id}.parquet" for id in deliveries}
         for name in wanted:
             if name not in present or (name in local and present[name].size != local[name].size):
                 remote.store(typed / rows / name, f"{rows}/{name}")
-        for name in (f"rejects/{source.name}.parquet", f"deliveries/{source.name}.parquet"):
-            remote.store(typed / name, name)
+        private = private_rejects_file(self.project, source.name)
+        for path in (*([private] if source.is_private else []), *audit_files(self.project, source.name)):
+            remote.store(path, path.relative_to(typed).as_posix())
+        if not source.is_private and remote.exists(name := private.relative_to(typed).as_posix()):
+            remote.remove(name)
         for name in present.keys() - wanted:
             remote.remove(f"{rows}/{name}")
 

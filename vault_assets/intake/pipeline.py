@@ -11,7 +11,7 @@ from vault_assets.archive.ledger import FORMAT, Ledger
 from vault_assets.archive.migration import migrate
 from vault_assets.archive.store import Archive
 from vault_assets.intake.export.export import export
-from vault_assets.intake.export.layout import audit_files, rows_folder
+from vault_assets.intake.export.layout import audit_files, private_rejects_file, rows_folder
 from vault_assets.intake.history import history_file
 from vault_assets.intake.review import model_change
 from vault_assets.intake.review.evidence import RowEvidence
@@ -165,7 +165,7 @@ class Intake:
 
     def _version(self, ledger: Ledger) -> str:
         model = (read_definition(self.source), self.settings_version, self.source.spec.max_shrink, self.tables)
-        return fingerprint(ledger.version(), model, self.project.confirmed(self.source.name))
+        return fingerprint(ledger.version(), model, self.source.is_private, self.project.confirmed(self.source.name))
 
     def _as_stored(self, ledger: Ledger) -> Ledger:
         """A vault that may not write the archive keeps its own verdicts only in memory."""
@@ -183,8 +183,9 @@ class Intake:
         if not self._is_reviewed(self._as_stored(ledger), summary, datetime.now(UTC)):
             return False
         folder = rows_folder(self.project, self.source.name, read_definition(self.source))
+        has_rejects = not self.source.is_private or private_rejects_file(self.project, self.source.name).exists()
         needed = {file.delivery for file in self.details().files if file.delivery}
-        return bool(summary.stopped) or needed - copied <= {path.stem for path in folder.glob("*")}
+        return bool(summary.stopped) or (has_rejects and needed - copied <= {path.stem for path in folder.glob("*")})
 
     def _remember(
         self, deliveries: Deliveries, typed: TypedFiles, verdicts: Review | str, files: list[FileState] | None
@@ -198,7 +199,7 @@ class Intake:
             self.cache.write(summary)
             return
         summary.stopped, summary.recheck_at = None, verdicts.timing.recheck_at
-        summary.describe(files, typed.definition)
+        summary.describe(files, typed.definition, self.source.is_private)
         loaded = list(deliveries.loaded.values())
         held = [each for each in deliveries.latest.values() if not deliveries.is_loaded(each)]
         # The next whole snapshot is compared with the last one alone, so the others' rows can go.

@@ -24,6 +24,8 @@ class FileState(BaseModel):
     is_history: bool = False
     first_reject: str | None = None
     """Its line and reason, unless a person has acknowledged the file's rejected rows."""
+    drift: str | None = None
+    """How the file is unlike the source's others, unless a person has acknowledged that."""
     delivery: str | None = None
     """The name of the exported file that holds its rows."""
     last_ldts: datetime | None = None
@@ -45,6 +47,7 @@ class Summary(BaseModel):
     last_received_at: datetime | None = None
     rejected: dict[str, tuple[int, str]] = {}
     """Of the files with rejected rows that nobody has acknowledged: their number, and the first."""
+    drift: dict[str, str] = {}
     refused: dict[str, str] = {}
     held: dict[str, str] = {}
     """The held files that wait for a person, with the cause."""
@@ -52,16 +55,17 @@ class Summary(BaseModel):
     stopped: str | None = None
     """Why the source's tables must stay as they are."""
 
-    def describe(self, files: list[FileState], definition: str) -> None:
+    def describe(self, files: list[FileState], definition: str, is_private: bool) -> None:
         """Sum up an export."""
         loaded = [file for file in files if file.status == "loaded"]
         self.last_received_at = max((file.received_at for file in loaded), default=None)
         self.rejected = {
             each.file: (each.rejected_count or 0, each.first_reject) for each in loaded if each.first_reject
         }
+        self.drift = {each.file: each.drift for each in loaded if each.drift}
         self.rows_version = fingerprint(definition, sorted({file.delivery for file in files if file.delivery}))
-        listing = [file.model_dump_json(exclude={"first_reject"}) for file in files]
-        self.audit_version = fingerprint(self.rows_version, listing)
+        listing = [file.model_dump_json(exclude={"first_reject", "drift"}) for file in files]
+        self.audit_version = fingerprint(self.rows_version, listing, is_private)
 
     def problems(self, source: str) -> list[str]:
         held = [f"{source}/{file} is held: {cause}" for file, cause in (self.held | self.refused).items()]

@@ -5,7 +5,7 @@ Every scalar stays text, so `no`, `on` and `007` mean what was typed. The schema
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -25,12 +25,18 @@ Steps = tuple[str | int, ...]
 class Place:
     """A spot in the document, to which a mistake is pinned."""
 
-    file: str
+    main_file: str
     lines: Mapping[Steps, int]
     steps: Steps = ()
+    included: Mapping[Steps, str] = field(default_factory=dict)
+    """The file of each entry that is not in the main one, by its section and name."""
 
     def __truediv__(self, step: str | int) -> "Place":
-        return Place(self.file, self.lines, (*self.steps, step))
+        return replace(self, steps=(*self.steps, step))
+
+    @property
+    def file(self) -> str:
+        return self.included.get(self.steps[:2], self.main_file)
 
     @property
     def line(self) -> int:
@@ -66,27 +72,27 @@ class Place:
             seen.add(name.lower())
 
 
-def read_document(path: Path) -> tuple[Any, Place]:
-    """The file's data, and the place of its root."""
+def read_document(path: Path, name: str) -> tuple[Any, Place]:
+    """The file's data, and the place of its root. Messages call the file by that name."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise VaultError(f"{path}: {error.strerror}. Run `vault init DIR`, or set DBT_PROJECT_DIR.") from None
     if len(content) > MAX_BYTES:
-        raise VaultError(f"{path.name}: larger than the limit of {MAX_BYTES:,} bytes")
-    builder = _Builder(path.name, yaml.parse(content, Loader=yaml.CBaseLoader))
+        raise VaultError(f"{name}: larger than the limit of {MAX_BYTES:,} bytes")
+    builder = _Builder(name, yaml.parse(content, Loader=yaml.CBaseLoader))
     try:
-        return builder.document(), Place(path.name, builder.lines)
+        return builder.document(), Place(name, builder.lines)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         if re.search(rb"\t|\xc2\xa0", b"".join(content.splitlines()[line - 1 : line])):
             begun += "; the line has a tab or a no-break space, where YAML needs plain spaces"
-        raise VaultError(f"{path.name}:{line}: not valid YAML: {error.problem}{begun}") from None
+        raise VaultError(f"{name}:{line}: not valid YAML: {error.problem}{begun}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
-        raise VaultError(f"{path.name}:{line}: {error.reason}; save the file as UTF-8") from None
+        raise VaultError(f"{name}:{line}: {error.reason}; save the file as UTF-8") from None
 
 
 class _Builder:

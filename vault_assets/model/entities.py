@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from vault_assets.model.document import Place
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.source_spec import SourceSpec
-from vault_assets.model.spec import ComputedSatelliteSpec, NamesSpec, SnapshotsSpec
+from vault_assets.model.spec import ComputedSatelliteSpec, NamesSpec, SnapshotsSpec, VaultSpec
 
 _SQL_TYPES = {"text": "varchar", "integer": "bigint", "timestamp": "timestamp(6)", "md5": "uuid", "sha256": "varbinary"}
 
@@ -114,6 +114,11 @@ class Source(Entity):
     def has_record_source(self) -> bool:
         """Whether some rows name another record source than this source."""
         return bool(self.spec.history and self.spec.history.record_source)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether its `config` keeps its tables apart. The text of its rejected rows is then kept there too."""
+        return bool(self.spec.config.keys() & {"schema", "database", "grants"})
 
     @property
     def changes_table(self) -> str:
@@ -302,6 +307,14 @@ class Vault:
     publish: dict[str, Place]
     """The tables to publish, by name."""
     place: Place
+    spec: VaultSpec
+
+    def config_of(self, entity: Entity | None) -> dict[str, Any]:
+        """dbt's config for the tables of an entity: that of the entry in which it is written."""
+        if not entity:
+            return {}
+        section, name = entity.place.steps[:2]
+        return dict(getattr(self.spec, str(section))[name].config)
 
     def hub_named(self, name: str) -> Hub:
         if not (hub := self.hubs.get(name) or self.hubs.get(name.removeprefix("hub_"))):

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -10,15 +10,19 @@ from pydantic_core import ErrorDetails
 from vault_assets.model.bridges import resolve_bridge
 from vault_assets.model.calendars import resolve_calendar
 from vault_assets.model.dimensions import resolve_dimension, resolve_fact
-from vault_assets.model.document import Place, read_document
+from vault_assets.model.document import Place
 from vault_assets.model.entities import Hub, Vault
 from vault_assets.model.errors import VaultError, hint
+from vault_assets.model.includes import read_model
 from vault_assets.model.links import resolve_link
 from vault_assets.model.pits import resolve_pit
 from vault_assets.model.satellites import resolve_satellites
+from vault_assets.model.sections import Section
 from vault_assets.model.sources import resolve_source
 from vault_assets.model.spec import VaultSpec
 from vault_assets.model.tables import Catalogue
+
+S = TypeVar("S", bound=Section)
 
 _MISTAKES_SHOWN = 5
 _EXPECTED = {
@@ -30,8 +34,10 @@ _EXPECTED = {
 
 
 def load_vault(path: Path) -> Vault:
-    data, root = read_document(path)
-    spec = _validate(data, root)
+    data, root = read_model(path)
+    if data is None:
+        root.refuse("the file is empty; `vault suggest` drafts a model from the files in landing/<source>/")
+    spec = validate(VaultSpec, data, root)
     hubs = {
         name: Hub(name, hub.description, root / "hubs" / name, tuple(hub.key), hub.ignore_case)
         for name, hub in spec.hubs.items()
@@ -45,7 +51,9 @@ def load_vault(path: Path) -> Vault:
     calendars = {name: resolve_calendar(name, each, root / "snapshots" / name) for name, each in spec.snapshots.items()}
     (root / "publish").refuse_repeats("table", spec.publish)
     publish = {name: root / "publish" / index for index, name in enumerate(spec.publish)}
-    vault = Vault(spec.hash, spec.names, sources, hubs, links, satellites, calendars, {}, {}, {}, {}, {}, publish, root)
+    vault = Vault(
+        spec.hash, spec.names, sources, hubs, links, satellites, calendars, {}, {}, {}, {}, {}, publish, root, spec
+    )
     for name, pit in spec.pits.items():
         vault.pits[name] = resolve_pit(name, pit, vault, root / "pits" / name)
     for name, bridge in spec.bridges.items():
@@ -65,13 +73,9 @@ def load_vault(path: Path) -> Vault:
     return vault
 
 
-def _validate(data: Any, root: Place) -> VaultSpec:
-    if data is None:
-        root.refuse("the file is empty; `vault suggest` drafts a model from the files in landing/<source>/")
-    if isinstance(data, dict) and data.get("sources", ...) is None:
-        data["sources"] = {}
+def validate(kind: type[S], data: Any, root: Place) -> S:
     try:
-        return VaultSpec.model_validate(data)
+        return kind.model_validate(data)
     except ValidationError as error:
         raise VaultError("\n".join(_explain(each, root) for each in error.errors()[:_MISTAKES_SHOWN])) from None
 

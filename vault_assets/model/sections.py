@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from vault_assets.model.errors import hint
@@ -47,3 +47,24 @@ class Section(BaseModel):
 class Described(Section):
     description: str | None = None
     """Shown in Dagster and in dbt's docs."""
+
+
+def _dbt_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Every value in vault.yml is text, and dbt wants its own booleans."""
+
+    def typed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: typed(each) for key, each in value.items()}
+        return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+    config = {key.removeprefix("+"): typed(value) for key, value in config.items() if value is not None}
+    for key in config.keys() & {"materialized", "alias", "enabled"}:
+        raise ValueError(f"the vault sets `{key}` itself")
+    return config | ({"tags": listed(config["tags"])} if "tags" in config else {})
+
+
+class EntrySpec(Described):
+    """An entry of one of vault.yml's sections."""
+
+    config: Annotated[dict[str, Any], AfterValidator(_dbt_config)] = {}
+    """dbt's config, such as `schema`, `tags` and `grants`, for every table and view made from the entry."""

@@ -16,7 +16,7 @@ from vault_assets.model.scalars import (
     Name,
     Zone,
 )
-from vault_assets.model.sections import Described, Names, Section, Some, listed, shorthand, text_is
+from vault_assets.model.sections import Described, EntrySpec, Names, Section, Some, listed, shorthand, text_is
 
 MAX_COLUMNS = 1000
 
@@ -140,7 +140,7 @@ class FreshnessSpec(Section):
     error_after: Duration | None = None
 
 
-class SourceSpec(Described):
+class SourceSpec(EntrySpec):
     kind: Literal["snapshot", "changes", "events"]
     """snapshot: each delivery is the whole table. changes: rows add, change or delete. events: rows never change."""
     key: Some[Names]

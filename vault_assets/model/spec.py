@@ -14,16 +14,16 @@ from vault_assets.model.scalars import (
     TimeOfDay,
     Zone,
 )
-from vault_assets.model.sections import Described, Names, Section, Some, listed, shorthand, text_is
+from vault_assets.model.sections import EntrySpec, Names, Section, Some, listed, shorthand, text_is
 from vault_assets.model.source_spec import SourceSpec
 
 
-class HubSpec(Described):
+class HubSpec(EntrySpec):
     key: Some[Annotated[list[ColumnName], shorthand(listed, list[str] | str)]]
     ignore_case: bool = False
 
 
-class LinkSpec(Described):
+class LinkSpec(EntrySpec):
     between: Annotated[list[str], Field(min_length=2)]
     """Roles of the link's sources."""
     sources: Some[Names]
@@ -50,7 +50,7 @@ class ValueSpec(Section):
     description: str | None = None
 
 
-class SatelliteSpec(Described):
+class SatelliteSpec(EntrySpec):
     parent: str
     """A role of the source, or a link that the source feeds."""
     source: str
@@ -62,7 +62,7 @@ class SatelliteSpec(Described):
     """The link's members that have one live combination at a time."""
 
 
-class ComputedSatelliteSpec(Described):
+class ComputedSatelliteSpec(EntrySpec):
     parent: str
     """A hub or a link."""
     model: Name
@@ -87,7 +87,7 @@ def _satellite(value: Any) -> Any:
     return (ComputedSatelliteSpec if is_computed else SatelliteSpec).model_validate(value)
 
 
-class SnapshotsSpec(Described):
+class SnapshotsSpec(EntrySpec):
     every: Literal["hour", "day", "week", "month"] | None = None
     start: Day | None = None
     end: Day | None = None
@@ -116,7 +116,7 @@ class PitSatelliteSpec(PitParentSpec):
     mandatory: bool = False
 
 
-class PitSpec(Described):
+class PitSpec(EntrySpec):
     parent: Annotated[PitParentSpec, shorthand(text_is("name"), PitParentSpec | str)]
     snapshots: str
     satellites: Some[list[Annotated[PitSatelliteSpec, shorthand(text_is("name"), PitSatelliteSpec | str)]]]
@@ -136,7 +136,7 @@ class StepSpec(Section):
     """A prefix for the step's columns."""
 
 
-class BridgeSpec(Described):
+class BridgeSpec(EntrySpec):
     hub: str
     links: Annotated[
         list[Annotated[StepSpec, shorthand(text_is("link"), StepSpec | str)]], Field(min_length=1, max_length=12)
@@ -144,13 +144,13 @@ class BridgeSpec(Described):
     snapshots: str
 
 
-class DimensionSpec(Described):
+class DimensionSpec(EntrySpec):
     parent: str
     """A hub or a link."""
     satellites: Some[Names]
 
 
-class FactSpec(Described):
+class FactSpec(EntrySpec):
     source: str
     at: str | None = None
     """The column with the fact's time. Without it, that is the time at which the row was added."""
@@ -168,7 +168,9 @@ class NamesSpec(Section):
 
 
 class VaultSpec(Section):
-    sources: dict[Name, SourceSpec]
+    include: Names = []
+    """More files of this form, such as vault/*.yml. Their entries count as if they stood here."""
+    sources: dict[Name, SourceSpec] = {}
     hubs: dict[Name, HubSpec] = {}
     links: dict[Name, LinkSpec] = {}
     satellites: dict[Name, Annotated[AnySatelliteSpec, shorthand(_satellite, AnySatelliteSpec)]] = {}

@@ -108,6 +108,9 @@ class Catalogue:
         yield Table(source.current_table, "current", "staging", f"Source {name} as it is now.", columns, source)
         columns = [*own, change, self.ldts, *self.end_dating]
         yield Table(f"stg_{name}_history", "history", "staging", f"The changes to {name}, end-dated.", columns, source)
+        if source.is_private:
+            description = f"Each rejected row of {name}, with its reason and text."
+            yield Table(f"stg_{name}_rejects", "rejects", "audit", description, REJECT_COLUMNS, source)
 
     def business_key(self, hub: Hub) -> list[Column]:
         return [Column(part, "text", "Business key.") for part in hub.key]

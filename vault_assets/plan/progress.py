@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from vault_assets.archive.cache import CacheFile
+from vault_assets.engines.base import Location
 from vault_assets.erasure.purge import Purge
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.project.graph import Graph
@@ -50,8 +51,9 @@ class Measured(BaseModel):
     """Of a user's model, as is the lineage."""
     lineage: dict[str, list[tuple[str, str]]] | None = None
     definition: str = ""
+    location: Location | None = None
     version: Version | None = None
-    """Of a generated table, as is `newest`: the time of its latest row."""
+    """Of a generated table, as is `newest`, the time of its latest row."""
     newest: datetime | None = None
 
 

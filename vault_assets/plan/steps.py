@@ -11,7 +11,6 @@ from vault_assets.model.zones import to_utc
 from vault_assets.plan.plan import Plan
 from vault_assets.plan.progress import UNKNOWN, Measured
 from vault_assets.plan.warehouse import Warehouse
-from vault_assets.project.graph import Graph
 from vault_assets.project.manifest import Node, Version
 
 _WAIT_SECONDS = 5
@@ -25,19 +24,18 @@ class Step:
     since: datetime | None = None
 
 
-def step_after_edit(graph: Graph, id: str, before: Version | None) -> Step | None:
-    """What an edit to vault.yml costs a generated table whose model was `before`."""
-    now = graph.nodes[id].version
+def step_after_edit(kind: str, before: Version | None, now: Version | None) -> Step | None:
+    """What an edit to vault.yml costs a generated table of that kind."""
     if not (before and now) or before == now:
         return None
     if before.shape != now.shape:
         return Step("rebuild", "its columns changed")
-    return Step(in_full(graph, id), "its definition changed")
+    return Step(in_full(kind), "its definition changed")
 
 
-def in_full(graph: Graph, id: str) -> str:
+def in_full(kind: str) -> str:
     """A PIT or a bridge is written anew. Any other table is compared with what it should hold."""
-    return "rebuild" if graph.tables[id].kind in ("pit", "bridge") else "recompute"
+    return "rebuild" if kind in ("pit", "bridge") else "recompute"
 
 
 class Steps:
@@ -108,7 +106,7 @@ class Steps:
         measured = self.progress.measured.get(node.id, Measured())
         if self.progress.done.get(node.id) == UNKNOWN and node.id not in self.progress.failures:
             return Step("rebuild", "its rows were changed outside the vault")
-        if edited := step_after_edit(self.graph, node.id, measured.version):
+        if edited := step_after_edit(table.kind, measured.version, node.version):
             return edited
         if table.kind == "computed":
             if edited_models := self._edited_models(node):
@@ -116,7 +114,7 @@ class Steps:
             return Step("load", follows if moving else "behind its model")
         for id, step in moving.items():
             if step.action in ("add", "rebuild") and id in self.graph.tables:
-                return Step(in_full(self.graph, node.id), f"{self.graph.nodes[id].name} is built anew")
+                return Step(in_full(table.kind), f"{self.graph.nodes[id].name} is built anew")
         since = min((step.since for step in moving.values() if step.since), default=None)
         reason = (
             follows if moving else "new snapshots have come due" if table.kind == "calendar" else "behind its parents"

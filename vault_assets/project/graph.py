@@ -150,7 +150,9 @@ class Graph:
             node.parents.append((source.place / "dbt_source").find("dbt source", spec.dbt_source, self.by_name).id)
         if spec.history and spec.history.model in self.by_name:  # once it is archived, the model may go
             node.parents.append(self.by_name[spec.history.model].id)
-        node.definition = fingerprint(changes.definition, spec.model_dump(exclude={"description", "freshness", "deps"}))
+        node.definition = fingerprint(
+            changes.definition, spec.model_dump(exclude={"description", "freshness", "deps", "config"})
+        )
 
     def _refuse_cycle(self) -> None:
         if nx.is_directed_acyclic_graph(self.edges):

@@ -52,6 +52,7 @@ class Node(BaseModel):
     scoped_by: str | None = None
     """Of a check: the table whose new rows it reads."""
     loaded_at: str | None = None
+    tags: list[str] = []
     purpose: str | None = None
     """Of a generated test: what it makes sure of."""
     docs: str = ""
@@ -93,6 +94,7 @@ def read_nodes(manifest: Described, root: Path, variables: Described) -> Iterato
             column=described.get("column_name"),
             scoped_by=config.get("meta", {}).get("scoped_by"),
             loaded_at=described.get("loaded_at_field"),
+            tags=described.get("tags", []),
             purpose=config.get("meta", {}).get("description") if generic.startswith("vault_") else None,
             docs=fingerprint(docs, described.get("tags"), config.get("meta", {}).get("dagster"), config.get("group")),
         )

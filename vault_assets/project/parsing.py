@@ -19,6 +19,7 @@ from vault_assets.engines.dbt import invoke, target_path
 from vault_assets.model.entities import ComputedSatellite, Vault
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.fingerprint import fingerprint
+from vault_assets.model.includes import model_files
 from vault_assets.model.load import load_vault
 from vault_assets.model.project import Project
 from vault_assets.project.graph import Graph
@@ -82,6 +83,9 @@ def copy_code(project: Project, folder: Path) -> Project:
         folder / "project",
         ignore=lambda parent, names: [n for n in names if Path(parent) == project.root and not _is_code(project, n)],
     )
+    for file in model_files(project.model_file):
+        (copy := folder / "project" / file.relative_to(project.root)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
     return Project(folder / "project")
 
 
@@ -171,7 +175,7 @@ def _code_folders(project: Project) -> list[str]:
 
 
 def _code_files(project: Project) -> Iterator[str]:
-    yield from map(str, project.root.glob("[!.]*.yml"))
+    yield from map(str, (*project.root.glob("[!.]*.yml"), *model_files(project.model_file)))
     for folder in _code_folders(project):
         yield from _files(str(project.root / folder))
 

@@ -18,7 +18,7 @@ from vault_assets.archive.lock import is_locked, locked, locked_if_free
 from vault_assets.archive.writer import Writer
 from vault_assets.engines import ask_dbt_for_target, engine_for
 from vault_assets.engines.base import Engine, Log
-from vault_assets.intake.export.layout import audit_files, remove_cache
+from vault_assets.intake.export.layout import audit_files, private_rejects_file, remove_cache
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
 
@@ -128,7 +128,8 @@ class Sharing:
         """All but the typed rows, which the warehouse has."""
         cache = SourceCache(self.project, source)
         rejects = [*cache.folder.glob("typed/*.rejects.parquet"), *cache.folder.glob("rejects/*.parquet")]
-        paths = [cache.file, *rejects, *audit_files(self.project, source), self.project.confirmation_file(source)]
+        paths = [cache.file, *rejects, *audit_files(self.project, source), private_rejects_file(self.project, source)]
+        paths.append(self.project.confirmation_file(source))
         return sorted(filter(Path.exists, paths))
 
     def _checksum(self, source: str) -> str:

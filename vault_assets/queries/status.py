@@ -1,5 +1,6 @@
 """The state of each source, and what needs a person. It never waits for a run."""
 
+import shlex
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
@@ -29,6 +30,8 @@ class SourceStatus(BaseModel):
     held: dict[str, str] = {}
     rejected: dict[str, int] = {}
     """Rejected rows that nobody has accepted, by file."""
+    drift: dict[str, str] = {}
+    """Loaded files that are unlike the others."""
     warnings: dict[str, str] = {}
     """Files that are not loaded, and need nobody."""
     problems: list[str] = []
@@ -95,6 +98,7 @@ def source_status(intake: Intake, work: PendingWork | str, now: datetime) -> Sou
     status.waiting = found.waiting | pending | dict.fromkeys(found.ready, "new; the next run takes it in")
     status.held = {file: cause for file, cause in held.items() if file not in status.waiting} | found.refused
     status.rejected = {file: count for file, (count, _) in summary.rejected.items() if file not in status.waiting}
+    status.drift = {file: cause for file, cause in summary.drift.items() if file not in status.waiting}
     status.warnings = {file: f"overtaken, after it was held: {cause}" for file, cause in overtaken.items()}
     status.warnings |= dict.fromkeys(found.unmatched, UNMATCHED)
     status.problems += [f"{file} is not taken in: {NOT_TAKEN}" for file in found.not_taken]
@@ -104,6 +108,11 @@ def source_status(intake: Intake, work: PendingWork | str, now: datetime) -> Sou
     if (late := overdue(source, summary, now)) and late[0]:
         status.problems.append(late[1])
     return status
+
+
+def describe_rejects(source: str, file: str, count: int, first: str) -> str:
+    remedy = f"send the file again, or acknowledge them with `vault accept {shlex.quote(f'{source}/{file}')}`"
+    return f"{count:,} rejected row(s); {first}. See the table `rejects`; {remedy}"
 
 
 def overdue(source: Source, summary: Summary, now: datetime) -> tuple[bool, str] | None:

@@ -1,10 +1,11 @@
 """A run's work on its models and tests: choose those that dbt is to run, and keep account of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from vault_assets.engines.base import Location
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.plan.due import Tokens, find_due
@@ -51,8 +52,10 @@ class Building:
         progress.done |= dict.fromkeys(wanted.keys() & progress.done.keys(), UNKNOWN)  # in case the run is killed
         progress.save(graph)
         progress.purge.drop_incremental_models(graph, models, self.request.log)
+        places = {id: progress.measured[id].location for id in models & graph.tables.keys() & progress.measured.keys()}
         try:
             yield from self._build(models, tests, tokens)
+            self._drop_moved(places)
         finally:
             progress.save(graph)
 
@@ -78,6 +81,21 @@ class Building:
         for id in unreported & progress.failures.keys():
             progress.failures[id].cause = self.problems[-1]
         self._note_checked_rows(build, passed)
+
+    def _drop_moved(self, places: Mapping[str, Location | None]) -> None:
+        """A table that now stands in another schema must not leave its values in the old one."""
+        nodes, measured = self.graph.nodes, self.progress.measured
+        moved = {
+            id: old
+            for id, old in places.items()
+            if old and (new := measured[id].location) and old.folded() != new.folded()
+        }
+        if moved:
+            with self.graph.engine.connect(self.request.warn) as connection:
+                for id in (id for id in reversed(nodes) if id in moved):
+                    connection.drop_table(str(moved[id]), is_view=nodes[id].is_view)
+                    for part in ("state", "touches", "seen", "read"):
+                        connection.drop_table(str(moved[id].log(part)))
 
     def _tests(self, wave: set[str], models: set[str], tokens: Tokens) -> tuple[set[str], set[str]]:
         """Those to run, and those that have passed on the very same rows.
@@ -157,7 +175,12 @@ class Building:
             progress.done[id] = tokens.of(node)
             rows, newest = result.counts.get("rows"), result.counts.get("newest")
             progress.measured[id] = Measured(
-                rows=rows, columns=result.columns, version=node.version, newest=newest, definition=node.definition
+                rows=rows,
+                columns=result.columns,
+                version=node.version,
+                newest=newest,
+                definition=node.definition,
+                location=node.location,
             )
             progress.failures.pop(id, None)
             self.ran.add(id)

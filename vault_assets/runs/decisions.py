@@ -200,12 +200,15 @@ class _File:
 
     def _acknowledge(self, entry: Entry, deliveries: Deliveries) -> str:
         status = deliveries.statuses[entry.number]
-        rejected = status == "loaded" and self.typed.facts(entry, deliveries.times[entry.number]).rejected
-        compared = any(file.entry == entry.number and file.first_reject for file in self.intake.details().files)
-        if not (rejected or compared) or entry.number in self.ledger.accepted():
+        state = next((file for file in self.intake.details().files if file.entry == entry.number), None)
+        has_rejects = status == "loaded" and self.typed.facts(entry, deliveries.times[entry.number]).rejected
+        has_rejects = has_rejects or bool(state and state.first_reject)
+        if not (has_rejects or (state and state.drift)) or entry.number in self.ledger.accepted():
             raise VaultError(f"{self.label} is {status}; there is nothing to accept.")
         self._record("accept", [entry])
-        return f"The rejected rows of {self.label} are acknowledged. They stay in `rejects`."
+        if has_rejects:
+            return f"The rejected rows of {self.label} are acknowledged. They stay in `rejects`."
+        return f"The drift of {self.label} is acknowledged."
 
     def _review(self) -> tuple[Review, Deliveries]:
         if isinstance(review := self.intake.review(self.ledger, self.typed), str):

@@ -1,18 +1,13 @@
 """Build the vault in a new DuckDB file, from what the ledger knew at a past time."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import duckdb
-import yaml
 
-from vault_assets.codegen.example import EXAMPLE
-from vault_assets.codegen.settings import project_settings, read_yaml
 from vault_assets.engines.base import Log
 from vault_assets.erasure.source import SourceErasure
 from vault_assets.intake.pipeline import Intake
@@ -20,13 +15,16 @@ from vault_assets.model.entities import Vault
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.project import Project
 from vault_assets.project.graph import Graph
-from vault_assets.project.parsing import copy_code, prepare
+from vault_assets.project.parsing import prepare
+from vault_assets.project.scratch_vault import scratch_vault
 from vault_assets.runs.request import Request
 from vault_assets.runs.run import Run
 
-_CHOOSING_THE_TARGET = [
-    f"DBT_{prefix}{name}" for prefix in ("", "ENGINE_") for name in ("TARGET", "PROFILE", "PROFILES_DIR", "LOG_PATH")
-]
+
+class Built(NamedTuple):
+    relations: dict[str, str]
+    """By each model's name."""
+    notes: list[str]
 
 
 def replay(project: Project, vault: Vault, known_at: datetime, into: Path, progress: Log) -> list[str]:
@@ -38,24 +36,27 @@ def replay(project: Project, vault: Vault, known_at: datetime, into: Path, progr
     for intake in (Intake(project, vault, source) for source in vault.sources.values()):
         if SourceErasure(intake).is_pending(intake.archive.ledger()):
             raise VaultError(f"An erasure is not finished in source {intake.source.name}. Materialise it first.")
-    with TemporaryDirectory(dir=into.parent, prefix=f".{into.name}.") as folder, _without(_CHOOSING_THE_TARGET):
+    return build_from_archive(project, known_at, into, progress).notes
+
+
+def build_from_archive(project: Project, known_at: datetime, into: Path, progress: Log) -> Built:
+    archive = project.archive_url
+    with TemporaryDirectory(dir=into.parent, prefix=f".{into.name}.") as folder:
         draft = Path(folder) / f"{_catalog_of(Path(folder) / into.name)}.duckdb"
-        copy = replace(copy_code(project, Path(folder)), archive=project.archive_url, known_at=known_at)
-        _write_profile(copy, draft)
-        graph = prepare(copy)
-        models, left_out = graph.ids("model"), _needing_more_than_the_archive(graph)
-        run = Run(graph, Request(models - left_out, progress, progress, only_due=True))
-        for count, result in enumerate(run, start=1):
-            progress(f"{graph.nodes[result.unique_id].name} ({count} of {len(run.request.selected)})")
+        with scratch_vault(project, Path(folder), draft) as copy:
+            graph = prepare(copy := replace(copy, archive=archive, known_at=known_at))
+            models, left_out = graph.ids("model"), needing_more_than_files(graph)
+            run = Run(graph, Request(models - left_out, progress, progress, only_due=True))
+            for count, result in enumerate(run, start=1):
+                progress(f"{graph.nodes[result.unique_id].name} ({count} of {len(run.request.selected)})")
         if run.problems:
             raise VaultError("\n".join(run.problems))
-        held = {name: Intake(copy, vault, source).summary().held for name, source in vault.sources.items()}
+        held = [f"{source.name}/{file}" for id, source in graph.sources.items() for file in graph.summary(id).held]
         draft.rename(into)
-    notes = [
-        f"Not in it, as it was held then or is unreadable now: {name}/{file}" for name in held for file in held[name]
-    ]
-    names = [graph.nodes[id].name for id in models & left_out]
-    return notes + ([f"Left out, as they need dbt sources or snapshots: {some(names, 20)}"] if names else [])
+    notes = [f"Not in it, as it was held then or is unreadable now: {file}" for file in held]
+    if names := [graph.nodes[id].name for id in models & left_out]:
+        notes.append(f"Left out, as they need dbt sources or snapshots: {some(names, 20)}")
+    return Built({node.name: node.relation for node in graph.of_kind("model") if node.id not in left_out}, notes)
 
 
 def _catalog_of(file: Path) -> str:
@@ -66,31 +67,10 @@ def _catalog_of(file: Path) -> str:
     return str(catalog)
 
 
-def _needing_more_than_the_archive(graph: Graph) -> set[str]:
+def needing_more_than_files(graph: Graph) -> set[str]:
     found: set[str] = set()
     for node in graph.nodes.values():
-        if (
-            node.kind == "foreign"
-            or node.materialized == "snapshot"
-            or (node.kind != "source" and found.intersection(node.parents))
-        ):
+        is_outside = node.kind == "foreign" or node.materialized == "snapshot"
+        if is_outside or (node.kind != "source" and found.intersection(node.parents)):
             found.add(node.id)
     return found
-
-
-def _write_profile(project: Project, file: Path) -> None:
-    output = read_yaml(EXAMPLE / "profiles.yml")["vault"]["outputs"]["duckdb"] | {
-        "path": "{{ env_var('VAULT_REPLAY') }}"
-    }
-    os.environ["VAULT_REPLAY"] = str(file)
-    profile = {project_settings(project).get("profile", "vault"): {"target": "duckdb", "outputs": {"duckdb": output}}}
-    (project.root / "profiles.yml").write_text(yaml.safe_dump(profile), "utf-8")
-
-
-@contextmanager
-def _without(variables: list[str]) -> Iterator[None]:
-    before = {name: os.environ.pop(name) for name in variables if name in os.environ}
-    try:
-        yield
-    finally:
-        os.environ.update(before)

@@ -13,7 +13,9 @@ class Request:
     log: Log
     warn: Log
     only_due: bool = False
-    """Whether the plan asked for it. A person's run also builds what the plan cannot see into."""
+    """Whether to leave alone all that seems up to date. Otherwise the run also builds what the plan cannot see into."""
+    is_planned: bool = False
+    """Whether a plan asked for it, and has looked at the user's dbt sources already."""
     full_refresh: bool = False
     run_id: str | None = None
     selectable_tests: Set[str] = frozenset()

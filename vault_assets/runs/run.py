@@ -115,7 +115,7 @@ class Run:
     def _probe_relations(self) -> None:
         """A run that the plan asked for goes by what the plan saw."""
         graph, request = self.graph, self.request
-        if not request.only_due:
+        if not request.is_planned:
             read = graph.ancestors(request.selected - graph.ids("check", "test"))
             nodes = [node for node in probed_sources(graph) if node.id in read]
             probe(graph, nodes, self.progress, datetime.now(UTC), request.warn, TIMEOUT_SECONDS)
@@ -171,7 +171,7 @@ class Run:
 
     def _the_rest(self) -> Iterator[Result]:
         """Dagster shows an unreported check as skipped, and an unreported asset of a failed run as failed."""
-        only_tests = self.request.only_due and not self.problems
+        only_tests = self.request.is_planned and not self.problems
         for id, node in self.graph.nodes.items():
             if id in self.unreported and (node.kind in ("check", "test") or not only_tests):
                 yield self.unreported[id]

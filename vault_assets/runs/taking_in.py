@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from vault_assets.engines.base import Log
+from vault_assets.engines.base import Copies, Log
 from vault_assets.erasure.source import SourceErasure
 from vault_assets.intake.pipeline import Intake, Outcome
 from vault_assets.intake.scratch import ScratchDb, scratch_db
@@ -66,14 +66,16 @@ class TakingIn:
         graph, engine, request = self.graph, self.graph.engine, self.request
         intake = graph.intake(id, relations := WarehouseRelations(graph, request.warn))
         loaded = {number for number, _, is_loaded in self.entries[id] if is_loaded}
+        own_schema = graph.location(intake.source.changes_table).schema
+        copies = Copies(intake.source, own_schema if intake.source.is_private else engine.target.schema_name)
         with scratch.tidying():
             work = open_source(intake, scratch, request.log, is_thorough=not request.only_due, in_warehouse=loaded)
-            copied = engine.handed_over(intake.source, request.log)
+            copied = engine.handed_over(copies, request.log)
             outcome = intake.take_in(work, request.log, collects=collects, copied=copied)
         relations.note_read(intake.source)
         if not outcome.summary.stopped:
             deliveries = {file.delivery for file in outcome.files if file.delivery}
-            engine.hand_over(intake.source, deliveries, outcome.summary.audit_version, request.log)
+            engine.hand_over(copies, deliveries, outcome.summary.audit_version, request.log)
         graph.sharing.share(intake.source.name)
         for warning in outcome.warnings:
             request.warn(warning)

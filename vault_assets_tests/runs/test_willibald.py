@@ -1,15 +1,20 @@
 """A whole warehouse on real data, with no SQL in the model. The figures are computed straight from the files."""
 
+import json
+import shutil
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 import yaml
 
+from vault_assets.model.includes import read_model
 from vault_assets_tests.harness import Sandbox, md5, on_trino
 from vault_assets_tests.willibald import DATES, deliver
 
-MODEL = (Path(__file__).parent / "willibald.yml").read_text()
+FOLDER = Path(__file__).parent / "willibald_model"
+MODEL = json.dumps(read_model(FOLDER / "vault.yml")[0] | {"include": []})
+"""The same in one file."""
 SALES = """
 select bridge.sdts, sum(shop.menge * shop.preis) as shop_gross, sum(roadshow.menge * roadshow.preis) as roadshow_gross
 from {{ ref('bridge_sales') }} as bridge
@@ -58,6 +63,8 @@ ALIVE_AFTER_EACH = {
 
 def loaded(folder, model, *batches, marts=()):
     vault = Sandbox(folder, model)
+    if not model:
+        shutil.copytree(FOLDER, vault.root, dirs_exist_ok=True)
     for name, sql in marts:
         vault.write(f"models/marts/{name}.sql", sql)
     for batch in batches:
@@ -70,7 +77,7 @@ def loaded(folder, model, *batches, marts=()):
 def vault(request, tmp_path_factory):
     first, second, third = DATES
     batches = [(first,), (second, third)] if request.param == "in order" else [(first, third), (second,)]
-    return loaded(tmp_path_factory.mktemp("willibald"), MODEL, *batches, marts=[("sales", SALES)])
+    return loaded(tmp_path_factory.mktemp("willibald"), None, *batches, marts=[("sales", SALES)])
 
 
 def after_each(vault, table, condition="ldts <= {}"):

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from vault_assets.archive.deliveries import Deliveries, Revision
 from vault_assets.archive.storage import link_or_copy
 from vault_assets.intake.export.increments import Increments
-from vault_assets.intake.export.layout import LISTING_COLUMNS, audit_files, rows_folder
+from vault_assets.intake.export.layout import LISTING_COLUMNS, audit_files, private_rejects_file, rows_folder
 from vault_assets.intake.export.repeated_events import Events
 from vault_assets.intake.history import history_changes
+from vault_assets.intake.review.drift import find_drift
 from vault_assets.intake.scratch import parquet
 from vault_assets.intake.summary import FileState
 from vault_assets.intake.typing.columns import typed_columns
@@ -137,12 +138,13 @@ class _Export:
         if rejects:
             found = self.scratch.rows(f"select _entry, count(*), {FIRST_REJECT} from {_rejected(rejects)} group by all")
             rejected = {number: (count, first) for number, count, first in found}
+        drift = find_drift(self.typed, self.loaded, accepted)
         for entry in deliveries.ledger.entries:
             number, time = entry.number, deliveries.times.get(entry.number)
             status = deliveries.statuses[number]
             own = entry.model_dump(include={"file", "received_at", "sha256", "is_history"})
             state = FileState(**own, entry=number, delivered_at=time, status=status, cause=deliveries.cause(entry))
-            state.reason = reasons.get(number)
+            state.reason, state.drift = reasons.get(number), drift.get(number)
             if time and status in ("loaded", "held") and not (facts := self.typed.facts(entry, time)).unreadable:
                 state.row_count, state.rejected_count, state.passed_over = facts.rows, facts.rejected, facts.passed_over
                 if status == "loaded":
@@ -169,6 +171,12 @@ class _Export:
                 select source, file, entry, _line as line, _reason as reason, _text as text
                 from {_rejected(rejects)} join {listing} on entry = _entry order by entry, _line"""
         rejects_file, listing_file = audit_files(self.project, self.source.name)
+        private_file = private_rejects_file(self.project, self.source.name)
+        if self.source.is_private:
+            scratch.save(query, private_file)
+            query = f"select * replace (null::varchar as text) from ({query})"
+        else:
+            private_file.unlink(missing_ok=True)
         scratch.save(query, rejects_file)
         scratch.save(f"from {listing}", listing_file)
 

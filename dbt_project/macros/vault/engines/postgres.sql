@@ -31,11 +31,14 @@
   {%- set schema, listed = adapter.quote(target.schema ~ '_files'), "'" ~ ids | join("', '") ~ "'" -%}
   {%- set copied = vault_query('select count(*) from ' ~ schema ~ '.copied where source = ' ~ vault_text(t.source) ~ ' and delivery in (' ~ listed ~ ')') -%}
   {%- if copied[0][0] < ids | length %}{% do vault_refuse_missing_files(t.source) %}{% endif -%}
-  (select * from {{ schema }}.rows_{{ local_md5(t.source ~ '/' ~ t.read_definition) }} where _delivery in ({{ listed }}))
+  (select * from {{ adapter.quote(this.schema ~ '_files') if t.is_private else schema }}.rows_{{ local_md5(t.source ~ '/' ~ t.read_definition) }} where _delivery in ({{ listed }}))
 {%- endmacro %}
 
 {% macro postgres__vault_typed_audit(folder, columns, source) -%}
   {%- set relation = adapter.quote(target.schema ~ '_files') ~ '.' ~ folder -%}
+  {%- if folder.startswith('rejects-') -%}
+    {%- set relation = adapter.quote(this.schema ~ '_files') ~ '.rejects_' ~ local_md5(folder.partition('-')[2]) -%}
+  {%- endif -%}
   {%- if not vault_query('select to_regclass(' ~ vault_text(relation) ~ ')')[0][0] %}{{ return(vault_no_rows(columns)) }}{% endif -%}
   {% if source %}(select * from {{ relation }} where source = {{ vault_text(source) }}){% else %}{{ relation }}{% endif %}
 {%- endmacro %}

@@ -56,7 +56,9 @@
   {%- set root = env_var('VAULT_TYPED_URL', invocation_args_dict.project_dir ~ '/data/cache/typed').rstrip('/') -%}
   {%- set location = ('' if '://' in root else 'file://') ~ root ~ '/' ~ folder -%}
   {%- set name = this.identifier[:100] ~ '_' ~ local_md5(location ~ tojson(columns))[:12] -%}
-  {%- set files = api.Relation.create(env_var('TRINO_FILES_CATALOG', 'hive'), target.schema ~ '_files', name) -%}
+  {%- set is_private = (config.get('meta') or {}).get('vault', {}).get('is_private') -%}
+  {%- set files = api.Relation.create(env_var('TRINO_FILES_CATALOG', 'hive'), (this if is_private else target).schema ~ '_files', name) -%}
+  {%- if is_private %}{% do vault_execute('create schema if not exists ' ~ files.without_identifier()) %}{% endif -%}
   {%- set create -%}
     create table if not exists {{ files }} (
         {% for name, type in columns.items() %}{{ name }} {{ type }}{{ ', ' if not loop.last }}{% endfor %}

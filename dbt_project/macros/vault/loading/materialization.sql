@@ -34,6 +34,12 @@
   {%- endif -%}
   {{ run_hooks(post_hooks) }}
   {%- do apply_grants(relation, config.get('grants'), should_revoke=true) -%}
+  {%- if config.get('grants') -%}
+    {%- set logs = {'state': vault_log(this, 'state'), 'touches': vault_log(this, 'touches'), 'seen': vault_log(this, 'seen')} -%}
+    {%- for name in vault_present(logs) -%}
+      {%- do apply_grants(logs[name].incorporate(type='table'), config.get('grants'), should_revoke=true) -%}
+    {%- endfor -%}
+  {%- endif -%}
   {%- do persist_docs(relation, model) -%}
   {%- do adapter.commit() -%}
   {{ run_hooks(post_hooks, inside_transaction=false) }}
