@@ -37,7 +37,7 @@ def macro_argument(vault: Vault, table: Table) -> dict[str, Any]:
 
     parents   the vault tables whose logs it reads      refs, sources   all that it depends on
     grain     the columns that identify a row           touches         the columns that it logs for its children
-    time      the column by which it is rewound         written_at      without one, that by which checks find new rows
+    time      the column by which it is rewound         written_at      without one, the time of a row's last change
     indexed   further columns by which rows are looked up
     """
     own = _KINDS[table.kind](vault, table.entity)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vault_assets.codegen.business_vault import versions
-from vault_assets.codegen.raw_vault import hub_feeds, is_direct
+from vault_assets.codegen.raw_vault import follows_one_row, hub_feeds, is_direct
 from vault_assets.codegen.snapshots import pointer_columns
 from vault_assets.codegen.sql import names, quoted
 from vault_assets.model.entities import (
@@ -25,24 +25,28 @@ from vault_assets.model.entities import (
 from vault_assets.model.tables import Table
 
 VAULT_TAG, TAG = "vault", "vault_check"
+IMPLIED_TAG = "vault_implied"
+"""Marks a check whose truth follows from how the loader writes. A run that loads the table need not read it again."""
 Check = dict[str, dict[str, Any]]
 
 
 def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[Check]:
-    def check(test: str, description: str, severity: str = "error", **arguments: Any) -> Check:
-        meta = {"description": description, "scoped_by": arguments.get("changes" if test == "rebuilds" else "table")}
-        config = {"severity": severity, "tags": [VAULT_TAG, TAG], "meta": meta}
+    def check(
+        test: str, description: str, severity: str = "error", is_implied: bool = False, **arguments: Any
+    ) -> Check:
+        meta = {"description": description, "scoped_by": arguments.get("changes") if test == "rebuilds" else None}
+        config = {"severity": severity, "tags": [VAULT_TAG, TAG, *[IMPLIED_TAG] * is_implied], "meta": meta}
         return {f"vault_{test}": {"name": f"{table.name}_{test}", "arguments": arguments, "config": config}}
 
     entity = table.entity
     if argument.get("is_view") or table.layer == "audit" or table.kind == "index":
         return
-    new_rows: dict[str, Any] = {"table": table.name, "time": argument.get("time") or argument.get("written_at")}
-    yield check("unique", "No two rows have the same key.", **new_rows, columns=argument["grain"])
+    yield check("unique", "No two rows have the same key.", is_implied=True, columns=argument["grain"])
     if isinstance(entity, ComputedSatellite):
         yield from _checks_of_model(vault, entity)
     elif targets := list(_targets(vault, table)):
-        yield check("pointers", "Every hash key and pointer finds its row.", **new_rows, targets=targets)
+        is_implied = not (isinstance(entity, Pit) and isinstance(entity.parent, UserModel))
+        yield check("pointers", "Every hash key and pointer finds its row.", is_implied=is_implied, targets=targets)
     if isinstance(entity, Hub) and entity.ignore_case:
         yield check("one_spelling", "No two keys differ only in case.", "warn", feeds=hub_feeds(vault, entity))
     if isinstance(entity, SourceSatellite) and (arguments := _agreement(vault, entity)):
@@ -52,7 +56,10 @@ def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[
         description = "The current rows can be put together again from hubs, links and satellites."
         description += f" No table holds: {', '.join(unheld)}." if unheld else ""
         holders = list(_holders(vault, entity))
-        yield check("rebuilds", description, "warn", **_live_rows(vault, entity), unheld=unheld, holders=holders)
+        is_implied = not unheld and all(_holds_every_row(each) for each in _holding(vault, entity))
+        yield check(
+            "rebuilds", description, "warn", is_implied, **_live_rows(vault, entity), unheld=unheld, holders=holders
+        )
 
 
 def _checks_of_model(vault: Vault, satellite: ComputedSatellite) -> Iterator[Check]:
@@ -128,11 +135,25 @@ def _holders(vault: Vault, source: Source) -> Iterator[dict[str, Any]]:
         yield holder(role.hub.table, role.hub.name, role.name)
     for link in vault.links_of(source):
         yield holder(link.table, link.name, link.name, link.columns)
-    # A satellite that keeps one of a parent's rows answers only for the columns that no table holds row by row.
+    for each, columns in _holding(vault, source).items():
+        yield holder(each.table, each.parent.name, each.via, columns) | {"is_satellite": True}
+
+
+def _holding(vault: Vault, source: Source) -> dict[SourceSatellite, tuple[Column, ...]]:
+    """A satellite that keeps one of a parent's rows answers only for the columns that no table holds row by row."""
     satellites = vault.satellites_of(source)
     exact = [each for each in satellites if set(source.key) <= {*each.parent_columns, *each.multi_active}]
     covered = {column.name for link in vault.links_of(source) for column in link.columns}
     covered |= {column.name for each in exact for column in each.columns}
-    for each in satellites:
-        if columns := tuple(c for c in (*each.multi_active, *each.columns) if each in exact or c.name not in covered):
-            yield holder(each.table, each.parent.name, each.via, columns) | {"is_satellite": True}
+    held = {
+        each: tuple(
+            column for column in (*each.multi_active, *each.columns) if each in exact or column.name not in covered
+        )
+        for each in satellites
+    }
+    return {each: columns for each, columns in held.items() if columns}
+
+
+def _holds_every_row(satellite: SourceSatellite) -> bool:
+    """A link has no row while too many of its members are NULL, so only a hub's satellite surely does."""
+    return isinstance(satellite.parent, Hub) and follows_one_row(satellite)

@@ -1,10 +1,27 @@
 """Macro arguments for hubs, links, satellites and the end-dated views."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from vault_assets.codegen.sql import names, quoted
 from vault_assets.codegen.staging import value_of
-from vault_assets.model.entities import Hub, Link, Satellite, Source, SourceSatellite, Vault
+from vault_assets.model.entities import Column, Hub, Link, Satellite, Source, SourceSatellite, Vault
+
+
+def has_row_key(source: Source, columns: Iterable[Column], parent: Hub | Link) -> bool:
+    """Whether the hash key of these columns differs for any two of the source's keys."""
+    hubs = [parent] if isinstance(parent, Hub) else parent.members.values()
+    return set(source.key) <= set(columns) and not any(hub.ignore_case for hub in hubs)
+
+
+def follows_one_row(satellite: SourceSatellite) -> bool:
+    """Whether no two of the source's keys ever compete for one of its rows."""
+    source, driving = satellite.source, satellite.driving_key
+    if satellite.multi_active or len(driving) > 1:
+        return False
+    return has_row_key(
+        source, source.roles[driving[0]].columns if driving else satellite.parent_columns, satellite.parent
+    )
 
 
 def hub_feeds(vault: Vault, hub: Hub) -> list[dict[str, Any]]:
@@ -13,6 +30,8 @@ def hub_feeds(vault: Vault, hub: Hub) -> list[dict[str, Any]]:
             "changes": source.changes_table,
             "key": f"hk_{role.name}",
             "columns": {quoted(name): value_of(part) for name, part in zip(hub.key, role.parts, strict=True)},
+            "has_row_key": has_row_key(source, role.columns, hub),
+            "is_row_key": set(role.columns) <= set(source.key),
         }
         for source, role in vault.roles_of(hub)
     ]
@@ -27,7 +46,11 @@ def link(vault: Vault, link: Link) -> dict[str, Any]:
     key, members = f"hk_{link.name}", [f"hk_{role}" for role in link.members]
     columns = {member: {"value": member} for member in members}
     columns |= {quoted(column.name): value_of(column) for column in (*link.child_key, *link.columns)}
-    feeds = [{"changes": source.changes_table, "key": key, "columns": columns} for source in link.sources]
+    feeds = []
+    for source in link.sources:
+        naming = [*(column for role in link.members for column in source.roles[role].columns), *link.child_key]
+        feed = {"changes": source.changes_table, "key": key, "columns": columns}
+        feeds.append(feed | {"has_row_key": has_row_key(source, naming, link)})
     return _first_seen(vault, key, feeds, ties=names(link.columns), logged=members)
 
 
@@ -68,6 +91,8 @@ def satellite(vault: Vault, satellite: SourceSatellite) -> dict[str, Any]:
         "has_record_source": source.has_record_source,
         "is_snapshot": source.kind == "snapshot",
         "is_direct": is_direct(satellite),
+        "has_row_key": follows_one_row(satellite),
+        "sees_every_change": is_direct(satellite) and set(source.compared) <= set(hashed),
         "key": key,
         "key_in_source": f"hk_{satellite.via}",
         "row_key": quoted(source.key_column),

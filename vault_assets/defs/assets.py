@@ -20,6 +20,10 @@ from vault_assets.runs.results import NodeResult, SourceResult, summarise
 from vault_assets.runs.run import Run
 
 ONLY_DUE_TAG = "vault/only_due"
+_HOW_IT_PASSED = {
+    "unchanged": "It passed on these very rows.",
+    "implied": "It follows from how this run wrote the rows, so they were not read again. The daily job reads them.",
+}
 
 Event = dg.MaterializeResult[Any] | dg.AssetCheckResult | dg.AssetObservation
 
@@ -91,14 +95,15 @@ def _of_node(specs: Specs, run: Run, result: NodeResult) -> Iterator[Event]:
         version = dg.DataVersion(run.progress.done.get(id, ""))
         yield dg.MaterializeResult(asset_key=specs.keys[id], metadata=metadata, data_version=version)
     elif check := specs.tests.get(id):
-        descriptions = {"unchanged": "It passed on these very rows.", "error": result.message}
+        descriptions = _HOW_IT_PASSED | {"error": result.message}
         yield dg.AssetCheckResult(
             asset_key=check.asset_key,
             check_name=check.name,
-            passed=result.status in ("pass", "unchanged"),
+            passed=result.status in ("pass", *_HOW_IT_PASSED),
             severity=dg.AssetCheckSeverity.WARN if result.status == "warn" else dg.AssetCheckSeverity.ERROR,
             description=descriptions.get(result.status, check.description),
-            metadata=metadata | {"seconds": round(result.seconds, 3), "failing_rows": result.failures},
+            metadata=metadata
+            | {"seconds": round(result.seconds, 3), "failing_rows": result.failures, "read_rows": bool(result.event)},
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from vault_assets.codegen.checks import TAG
+from vault_assets.codegen.checks import IMPLIED_TAG, TAG
 from vault_assets.codegen.generate import SOURCE_NAME
 from vault_assets.engines.base import Location
 from vault_assets.model.fingerprint import fingerprint
@@ -57,6 +57,11 @@ class Node(BaseModel):
     """Of a generated test: what it makes sure of."""
     docs: str = ""
     """A fingerprint of what only the screens show, such as its description."""
+
+    @property
+    def is_implied(self) -> bool:
+        """Of a check: whether its truth follows from how the loader writes."""
+        return self.kind == "check" and IMPLIED_TAG in self.tags
 
     @property
     def is_model(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from vault_assets.codegen.checks import IMPLIED_TAG
 from vault_assets.engines.base import Location
 from vault_assets.model.errors import VaultError, some
 from vault_assets.model.fingerprint import fingerprint
@@ -43,6 +44,7 @@ class Building:
         yield from (NodeResult(id, "unchanged") for id in unchanged if id in progress.done)
         tests, passed = self._tests(wave, models, tokens)
         yield from (NodeResult(id, "unchanged") for id in passed)
+        implied = {id for id in tests if graph.nodes[id].is_implied and not models.isdisjoint(graph.nodes[id].parents)}
         if not (models or tests):
             return
         self.built_again |= {id for id in models - wanted.keys() - graph.tables.keys() if not graph.nodes[id].is_view}
@@ -54,7 +56,8 @@ class Building:
         progress.purge.drop_incremental_models(graph, models, self.request.log)
         places = {id: progress.measured[id].location for id in models & graph.tables.keys() & progress.measured.keys()}
         try:
-            yield from self._build(models, tests, tokens)
+            yield from self._build(models, tests - implied, tokens)
+            yield from self._implied(implied, tokens)
             self._drop_moved(places)
         finally:
             progress.save(graph)
@@ -81,6 +84,14 @@ class Building:
         for id in unreported & progress.failures.keys():
             progress.failures[id].cause = self.problems[-1]
         self._note_checked_rows(build, passed)
+
+    def _implied(self, checks: set[str], tokens: Tokens) -> Iterator[NodeResult]:
+        """These hold by how the rows were written, once all the tables that they compare are up to date."""
+        behind = {id for ids in find_due(tokens) for id in ids} if checks else set()
+        for check in (self.graph.nodes[id] for id in checks):
+            if behind.isdisjoint(check.parents):
+                self.progress.done[check.id] = tokens.of(check)
+                yield NodeResult(check.id, "implied")
 
     def _drop_moved(self, places: Mapping[str, Location | None]) -> None:
         """A table that now stands in another schema must not leave its values in the old one."""
@@ -133,7 +144,7 @@ class Building:
         """`intact` tables need no count. `checked` says how far the checks have passed each, as they are now."""
         graph, progress = self.graph, self.progress
         read = defaultdict[str, set[str]](set)
-        for check in graph.of_kind("check"):
+        for check in (each for each in graph.of_kind("check") if each.scoped_by):
             read[check.scoped_by or ""] |= {graph.nodes[id].definition for id in (check.id, *check.parents)}
         under = {name: fingerprint(sorted(definitions)) for name, definitions in read.items()}
         progress.checked = {
@@ -152,8 +163,9 @@ class Building:
 
     def _arguments(self, ids: set[str]) -> list[str]:
         arguments = ["--full-refresh"] if self.request.full_refresh else []
-        if ids == self.graph.ids("model", "check", "test") and not self.graph.left_out:
-            return arguments
+        all_but_implied = {node.id for node in self.graph.of_kind("model", "check", "test") if not node.is_implied}
+        if ids == all_but_implied and not self.graph.left_out:
+            return [*arguments, f"--exclude=tag:{IMPLIED_TAG}"]
         return [*arguments, "--indirect-selection=empty", "--select", *(self.graph.nodes[id].selector for id in ids)]
 
     def _record(self, node: Node, result: NodeResult, tokens: Tokens, models: set[str]) -> None:

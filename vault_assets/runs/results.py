@@ -15,7 +15,7 @@ _TABLES_SHOWN = 5
 class NodeResult:
     unique_id: str
     status: str
-    """dbt's, or `unchanged` for a node that was up to date."""
+    """dbt's; or `unchanged` for a node that was up to date, or `implied` for a check that had no need to read rows."""
     message: str = ""
     seconds: float = 0.0
     failures: int = 0
@@ -30,7 +30,7 @@ class NodeResult:
 
     @property
     def is_good(self) -> bool:
-        return self.status in ("success", "pass", "warn", "no-op", "unchanged")
+        return self.status in ("success", "pass", "warn", "no-op", "unchanged", "implied")
 
 
 @dataclass

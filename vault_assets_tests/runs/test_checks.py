@@ -1,4 +1,4 @@
-"""Each generated check can fail, and none is reported as passed for rows that it has not read."""
+"""Each generated check can fail, and says whether it has read the rows."""
 
 import dagster as dg
 import pytest
@@ -35,8 +35,8 @@ def test_each_kind_of_check_fails_on_what_it_looks_for(tmp_path):
     }
 
 
-def test_a_run_checks_new_rows_and_a_run_of_checks_alone_reads_everything(tmp_path):
-    vault = Sandbox(tmp_path, MODEL)
+def test_a_load_reads_only_what_it_must_and_a_run_of_checks_alone_reads_everything(tmp_path):
+    vault = Sandbox(tmp_path, MODEL.replace("columns: [v]}\n  team", "columns: []}\n  team"))
     vault.drop("a/2026-01-01.csv", "id,team,v\n1,red,x\n")
     vault.run(checks=True)
     vault.drop("a/2026-01-02.csv", "id,team,v\n1,red,y\n")
@@ -44,10 +44,11 @@ def test_a_run_checks_new_rows_and_a_run_of_checks_alone_reads_everything(tmp_pa
     vault.drop("a/2026-01-03.csv", "id,team,v\n1,red,z\n")
 
     def read_by_the_check():
-        return next((vault.root / "target/vault/compiled").rglob("sat_a_pointers.sql")).read_text()
+        return next((vault.root / "target/vault/compiled").rglob("stg_a_current_rebuilds.sql")).read_text()
 
-    vault.edit("satellites:", "snapshots: {elsewhere: {every: month, start: 2026-01-01}}\nsatellites:")
-    vault.run(checks=True)
+    implied = vault.run(checks=True).checks["sat_a:sat_a_pointers"]
+    assert (implied.passed, implied.metadata["read_rows"].value) == (True, False)
+    assert "follows from how this run wrote the rows" in implied.description
     assert "ldts >= timestamp '2026-01-02 00:00:00.000000'" in read_by_the_check()
-    vault.run(CHECKS_ALONE, checks=True)
-    assert "ldts >=" not in read_by_the_check()
+    assert vault.run(CHECKS_ALONE, checks=True).checks["sat_a:sat_a_pointers"].metadata["read_rows"].value
+    assert "ldts >= timestamp" not in read_by_the_check()

@@ -12,6 +12,7 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import dagster as dg
 import duckdb
 import pytest
 import yaml
@@ -20,6 +21,7 @@ from hypothesis import strategies as st
 
 from vault_assets.model.load import load_vault
 from vault_assets.model.tables import Catalogue
+from vault_assets.project.parsing import prepare
 from vault_assets.runs.replay import replay
 from vault_assets_tests import reference
 from vault_assets_tests.harness import BEGINNING, END, GHOST, Sandbox, day, end_of, on_trino
@@ -374,8 +376,7 @@ def load_and_compare(folder, histories):
         if run == 1 < RUNS - 1:
             vault.run(rng.sample(needed, len(needed) // 2), full_refresh=rng.random() < 0.15)
             continue
-        outcome = vault.run(needed, checks=run == RUNS - 1 and not on_trino())
-        assert {name for name in outcome.failed_checks if name.endswith(("_unique", "_pointers"))} == set()
+        vault.run(needed)
         latest = {file[:2]: versions[-1] for file, versions in contents.items() if versions}
         sources = [
             replace(source, deliveries={day(n): rows for (name, n), rows in latest.items() if name == source.name})
@@ -384,6 +385,10 @@ def load_and_compare(folder, histories):
         assert_same(vault.rows, tables, expected := expected_tables(sources, last_day), f"after run {run}")
         known[datetime.now(UTC)] = sources
     assert len(expected) == len(stored) - 1
+    if not on_trino():  # a load takes these checks as implied, so here they must hold on the rows
+        implied = [node.name for node in prepare_graph(vault).of_kind("check") if node.is_implied]
+        checks = vault.run(dg.AssetSelection.all_asset_checks(), checks=True).checks
+        assert [name for name, check in checks.items() if check.check_name in implied and not check.passed] == []
     people = sorted({row[1] for row in expected["hub_person"] if row[1].startswith("p")})
     if on_trino() or not people:
         return
@@ -401,6 +406,11 @@ def load_and_compare(folder, histories):
         replay(vault.project, load_vault(vault.project.model_file), time, file, print)
     with duckdb.connect(file) as past:
         assert_same(lambda sql: past.sql(sql).fetchall(), tables, without_them(known[time]), "in the replay")
+
+
+def prepare_graph(vault):
+    with vault.active():
+        return prepare(vault.project)
 
 
 def assert_same(rows, tables, expected, when):

@@ -13,7 +13,8 @@
     {%- if precision == scale -%} {#- Engines differ on the zero before the point of such a number. -#}
       rtrim(rtrim(replace(replace(cast({{ value }} as varchar), '0.', '.'), '.', '0.'), '0'), '.')
     {%- else -%}
-      rtrim(rtrim(cast({{ value }} as varchar), '0'), '.')
+      {%- set text = 'cast(' ~ value ~ ' as varchar)' -%}
+      case when {{ text }} like '%0' then rtrim(rtrim({{ text }}, '0'), '.') else {{ text }} end
     {%- endif -%}
   {%- else -%}
     cast({{ value }} as varchar)

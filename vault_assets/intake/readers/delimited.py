@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
 import duckdb
 
+from vault_assets.archive.paths import unpacked_path
 from vault_assets.intake.readers.layout import Layout, find_layout
+from vault_assets.intake.readers.plain_text import TAIL_LINES, survey
 from vault_assets.intake.readers.raw import (
-    MAX_FOOTER_ROWS,
     MAX_TITLE_ROWS,
     TOO_LONG,
     RawFile,
@@ -29,8 +30,6 @@ from vault_assets.model.sql import sql_literal
 RAGGED = "the row has more or fewer fields than the others"
 _SPARE_FIELDS = (8, 500)
 """How many fields too many a row may have, at the first try and at the second."""
-TAIL_LINES = 10 * MAX_FOOTER_ROWS
-"""How many of a file's last lines show whether it has a footer."""
 _SIGNS_OF_A_DUMP = (re.compile(r"(?m)(^|[\t,;|])\\N($|[\t,;|])"), re.compile(r"\\[\\tnr]"))
 
 
@@ -42,8 +41,16 @@ def read_delimited(path: Path, request: Request) -> RawFile:
     layout = find_layout(top, request)
     refuse_width(len(layout.headers))
     body = _Body(request.scratch.file(".csv"), layout, request)
-    body.write(chain([start[len("".join(top[: layout.lines_above])) :]], chunks))
-    return body.regular_rows()
+
+    @cache
+    def rewritten() -> RawFile:
+        body.write(chain([start[len("".join(top[: layout.lines_above])) :]], chunks))
+        return body.regular_rows()
+
+    if request.name == unpacked_path(request.name) and (plain := survey(path, layout)):
+        raw = _Body(path, layout, request, ends_mid_line=plain.ends_mid_line, lines=plain.lines).raw(plain.rows)
+        return replace(raw, numbered=lambda: rewritten().with_lines(), has_cells=False)
+    return rewritten()
 
 
 @dataclass
@@ -88,7 +95,7 @@ class _Body:
         values = [dialect.value(f"c{index}", may_span_lines=self.has_quotes) for index in range(width)]
         fields = ", ".join(f"{value} as f{index}" for index, value in enumerate(values))
         rows = f"select {fields}, null as _fault from {dialect.scan(self.path, width + 1)} where c{width} is not null"
-        return self._raw(rows, numbered=cache(self._all_rows))
+        return self.raw(rows, numbered=cache(self._all_rows))
 
     def _all_rows(self) -> RawFile:
         scratch, layout, width = self.request.scratch, self.layout, len(self.layout.headers)
@@ -99,7 +106,7 @@ class _Body:
         ]
         has_more = f"tidy(array_to_string(cells[{width + 1}:_width], '')) is not null"
         cells = f"list_transform(cells[:_width], lambda cell: {layout.dialect.value('cell')})"
-        raw = self._raw(
+        raw = self.raw(
             f"""
             select {", ".join(fields)}, (_line + {layout.lines_above})::bigint as _line, {has_more} as _has_more,
                 case when _width not between {layout.least_width} and {width} then '{RAGGED}' end as _fault,
@@ -133,7 +140,7 @@ class _Body:
         cause = TOO_LONG if "Maximum line size" in message else cause
         raise Unreadable(cause, int(line[1]) + self.layout.lines_above if line else None)
 
-    def _raw(self, rows: str, is_empty: str = "true", numbered: Callable[[], RawFile] | None = None) -> RawFile:
+    def raw(self, rows: str, is_empty: str = "true", numbered: Callable[[], RawFile] | None = None) -> RawFile:
         """Without empty rows and repeated headers."""
         headers = self.layout.headers
         is_empty += "".join(f" and tidy(f{index}) is null" for index in range(len(headers)))
@@ -142,9 +149,11 @@ class _Body:
             for index, header in enumerate(headers)
         )
         is_header = is_header if self.layout.lines_above else "false"
+        # Most rows show by their first field alone that they are neither.
+        is_sure = f"ascii(f0) between 33 and 126 and not starts_with(f0, {sql_literal(headers[0].strip(' '))})"
         return RawFile(
             headers,
-            f"from ({rows}) where not ({is_empty}) and not ({is_header})",
+            f"from ({rows}) where case when {is_sure} then true else not ({is_empty}) and not ({is_header}) end",
             numbered,
             usual_point=self.layout.dialect.delimiter == ",",
             ends_mid_line=self.ends_mid_line,

@@ -57,14 +57,15 @@ class Dialect:
     def marked(self, lines: str) -> str:
         return lines.replace("\n", f"{self.delimiter}{END}\n")
 
-    def scan(self, path: Path, width: int, options: str = "") -> str:
+    def scan(self, path: Path, width: int, options: str = "", *, is_rewritten: bool = True) -> str:
         """The columns c0, c1, ..."""
         columns = ", ".join(f"c{index}: 'varchar'" for index in range(width))
-        quote = sql_literal(self.format.quote)
+        quote, options = sql_literal(self.format.quote), options + ", new_line = '\\n'" * is_rewritten
         return f"""read_csv(
-            {exactly(path)}, auto_detect = false, header = false, columns = {{{columns}}}, new_line = '\\n',
+            {exactly(path)}, auto_detect = false, header = false, columns = {{{columns}}},
             delim = {sql_literal(self.delimiter)}, quote = {quote}, escape = {quote}, nullstr = '\\N',
-            allow_quoted_nulls = false, max_line_size = {2 * MAX_LINE_BYTES}, hive_partitioning = false{options})"""
+            allow_quoted_nulls = false, max_line_size = {2 * MAX_LINE_BYTES}, hive_partitioning = false,
+            compression = 'none'{options})"""
 
     def value(self, column: str, *, may_span_lines: bool = True) -> str:
         if may_span_lines:

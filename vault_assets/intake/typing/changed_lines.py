@@ -14,7 +14,7 @@ from pathlib import Path
 import duckdb
 
 from vault_assets.archive.packing import segments_of
-from vault_assets.intake.readers.delimited import TAIL_LINES
+from vault_assets.intake.readers.plain_text import TAIL_LINES
 from vault_assets.intake.readers.raw import MAX_TITLE_ROWS
 from vault_assets.intake.scratch import MAX_LINE_BYTES, ScratchDb, is_about_input, text_lines
 from vault_assets.intake.typing.totals import LABEL

@@ -1,5 +1,5 @@
 {#
-  The rows of a table that its checks have not yet passed, as a relation. A run says up to which load they have.
+  The rows of a change list that a check has not yet passed, as a relation. A run says up to which load it has.
   Under plain dbt, and in a run of checks alone, it is the whole table.
 #}
 {% macro vault_unchecked(table, time) -%}
@@ -11,7 +11,7 @@
   {%- do log(tojson({'vault_checked': {table: [state.build, state.number]}})) -%}
   {%- set build, number = run.checked.get(table, (none, 0)) -%}
   {%- set loads, earliest = state.number - number, state.get('earliest', []) -%}
-  {%- if build != state.build or loads < 0 or loads > earliest | length or loads and not time %}{{ return(relation) }}{% endif -%}
+  {%- if build != state.build or loads < 0 or loads > earliest | length %}{{ return(relation) }}{% endif -%}
   {%- set since = earliest[earliest | length - loads:] | select | min -%}
   (select * from {{ relation }} where {{ time ~ ' >= ' ~ vault_time(since) if since else 'false' }})
 {%- endmacro %}

@@ -32,6 +32,8 @@
     'keeps_columns': keeps_columns,
     'own': own,
     'present': present,
+    'parents': states,
+    'tail': own and own.get('tail'),
     'read': {},
     'unread': {},
     'work': [],
@@ -113,7 +115,8 @@
   {%- set state = {
     'build': invocation_id if plan.create else load.own.build,
     'number': 0 if plan.create else load.own.number + written | length,
-    'earliest': [] if plan.create else (load.own.get('earliest', []) + written)[-vault_loads_kept():],
+    'earliest': [] if plan.create or t.kind != 'changes' else (load.own.get('earliest', []) + written)[-vault_loads_kept():],
+    'tail': none if plan.create else load.tail,
     'shape': t.shape,
     'definition': t.definition,
     'read': load.read,

@@ -7,7 +7,7 @@
   delivery is the same case with an earlier time; a rebuilt parent or a changed definition, with no scope at all.
 
   A plan is a mapping with any of:
-    rows     the rows that belong in the scope         stored   the rows that the table has in it
+    rows     the rows that belong in the scope         stored   the rows that the table has in it, if it has any
     append   rows that are known to be new             expire   a condition for rows that go
     create   replace the table with `rows`             seen     a query whose result the next plan compares with
 #}
@@ -49,9 +49,9 @@
 {% endmaterialization %}
 
 
-{# The plan of a table that is worked out in full. `rows` may be a cheaper query that gives the same as the model's. #}
+{# The plan of a table that is worked out in full. `rows` may be a shortcut to the model's rows, in the order of time. #}
 {% macro vault_plan_whole(t, load, rows=none) -%}
-  {{ return({'rows': rows or model.compiled_code, 'stored': 'select * from ' ~ this, 'create': load.is_new}) }}
+  {{ return({'rows': rows or model.compiled_code, 'stored': 'select * from ' ~ this, 'create': load.is_new, 'is_in_order': rows is not none}) }}
 {%- endmacro %}
 
 

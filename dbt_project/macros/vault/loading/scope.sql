@@ -40,7 +40,13 @@ where candidate.{{ time }} >= scope._since and candidate.{{ time }} >= {{ scope.
 {%- endmacro %}
 
 
-{# The same, and also each key's last instant before the scope: all that a replay needs. Without a scope, everything. #}
+{# The table's own rows in the scope. It has none if the scope begins after its newest row. #}
+{% macro vault_stored(t, load, scope) -%}
+  {{ return(none if load.own.newest and load.own.newest < scope.since_text else vault_within(this, t.key, t.ldts, scope)) }}
+{%- endmacro %}
+
+
+{# A relation's rows in the scope, and each key's last instant before it: all that a replay needs. Without a scope, everything. #}
 {% macro vault_replay(relation, key, time, scope) -%}
   {%- if scope -%}
 (

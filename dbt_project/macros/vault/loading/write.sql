@@ -4,7 +4,7 @@
   {%- if plan.create -%}
     {%- do vault_before_writing(load) -%}
     {%- set keeps_columns = load.keeps_columns and 'any' not in t.columns.values() -%}
-    {%- do vault_create(this, vault_typed(t, plan.rows), dict(t, keeps_columns=keeps_columns)) -%}
+    {%- do vault_create(this, vault_typed(t, plan.rows, t.comes_in_order or plan.is_in_order), dict(t, keeps_columns=keeps_columns)) -%}
     {%- set newest = 'cast(max(' ~ t.time ~ ') as varchar)' if t.time else 'null' -%}
     {%- set rows, newest = vault_query('select count(*), ' ~ newest ~ ' from ' ~ this)[0] -%}
     {{ return(dict(counts, rows=rows | int, added=rows | int, newest=newest, is_rebuilt=true)) }}
@@ -40,13 +40,13 @@
 
 
 {# The rows in the table's types. They go in the order of time, so that a scan for recent rows can pass over the old. #}
-{% macro vault_typed(t, rows) -%}
+{% macro vault_typed(t, rows, is_in_order) -%}
 select
   {%- for name, type in t.columns.items() %}
     {% if type in t.sql_types %}cast({{ name }} as {{ vault_type(t.sql_types[type]) }}) as {% endif %}{{ name }}{{ ',' if not loop.last }}
   {%- endfor %}
 from {{ vault_nested(rows) }} as loaded
-{%- if t.time and not t.comes_in_order %}
+{%- if t.time and not is_in_order %}
 order by {{ t.time }}
 {%- endif %}
 {%- endmacro %}
@@ -55,6 +55,9 @@ order by {{ t.time }}
 {% macro vault_write_difference(t, load, plan, counts) -%}
   {%- set columns, grain, time = vault_list(t.columns), vault_list(t.grain), t.time or t.written_at -%}
   {%- set difference -%}
+  {%- if not plan.stored -%}
+select *, 1 as _sign from {{ vault_nested(vault_typed(t, plan.rows, true)) }} as wanted
+  {%- else -%}
 select {{ columns }}, sum(_sign) as _sign
 from (
     select {{ columns }}, 1 as _sign
@@ -65,6 +68,7 @@ from (
 ) as both_sides
 group by {{ columns }}
 having sum(_sign) <> 0
+  {%- endif -%}
   {%- endset -%}
   {%- set delta = vault_work(load, 'delta', difference) -%}
 
@@ -94,6 +98,7 @@ having sum(_sign) <> 0
     {%- do vault_before_writing(load) -%}
     {%- do vault_execute(vault_merge(t, delta) if changed or deleted else vault_insert(t, delta)) -%}
     {%- if t.touches %}{% do vault_log_touches(t, load, delta) %}{% endif -%}
+    {%- if t.kind == 'changes' %}{% do load.update(tail=vault_tail(t, load, delta, counts)) %}{% endif -%}
   {%- endif -%}
 {%- endmacro %}
 

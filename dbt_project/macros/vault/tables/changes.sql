@@ -118,7 +118,8 @@ completed as (
   {%- set plan = {'seen': 'select * from ' ~ listing} -%}
   {%- if load.is_whole or not seen -%}
     {%- do vault_before_writing(load) -%}
-    {{ return(dict(plan, **vault_plan_whole(t, load))) }}
+    {%- set is_one_time = t.is_snapshot and not t.has_history and vault_deliveries(t, listing) | length == 1 -%}
+    {{ return(dict(plan, **vault_plan_whole(t, load, model.compiled_code if is_one_time else none))) }}
   {%- endif -%}
 
   {%- set deliveries = vault_deliveries(t, listing, seen) -%}
@@ -140,11 +141,5 @@ where _delivered_at in (
   {%- if not scope %}{{ return(plan) }}{% endif -%}
   {%- set reaching = deliveries | rejectattr('is_gone') | selectattr('last_ldts', '>=', scope.since_text) | list -%}
   {%- set delivered = vault_nested(vault_within(vault_delivered_rows(t, reaching), t.key, '_ldts', scope)) -%}
-  {{ return(dict(plan, rows=vault_changes(t, delivered, scope), stored=vault_within(this, t.key, t.ldts, scope))) }}
-{%- endmacro %}
-
-
-{# Whether no key of a change list has changed or gone. Each key then has one row, which spares its children a sort. #}
-{% macro vault_has_only_adds(changes) -%}
-  {{ return(not vault_query('select 1 from ' ~ ref(changes) ~ " where change <> 'add' limit 1")) }}
+  {{ return(dict(plan, rows=vault_changes(t, delivered, scope), stored=vault_stored(t, load, scope))) }}
 {%- endmacro %}

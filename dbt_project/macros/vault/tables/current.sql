@@ -20,7 +20,19 @@ from {{ vault_live_rows(vault_replay(ref(t.changes), t.key, t.ldts, scope), t.ke
 
 
 {% macro vault_plan_current(t, load) -%}
-  {%- if load.is_whole %}{{ return(vault_plan_whole(t, load)) }}{% endif -%}
+  {%- set copied %}select {{ vault_list(t.columns) }} from {% endset -%}
+  {%- if load.is_whole -%}
+    {{ return(vault_plan_whole(t, load, copied ~ ref(t.changes) if vault_has_only_adds(t.changes) else none)) }}
+  {%- endif -%}
+  {%- set last = vault_last_changes(t, load, t.changes) -%}
+  {%- if last -%}
+    {#- A stored row goes by its key, so the change that replaces it can stand in for it. -#}
+    {%- set replaced -%}
+select {{ vault_list(t.columns | reject('==', t.ldts) | list) }}, cast(null as timestamp(6)) as {{ t.ldts }}
+from {{ last.rows }} as changes where change <> 'add'
+    {%- endset -%}
+    {{ return({'rows': copied ~ last.rows ~ " as changes where change <> 'delete'", 'stored': none if last.only_adds else replaced}) }}
+  {%- endif -%}
   {%- set scope = vault_touched(load, t.changes, t.key, t.ldts) -%}
   {{ return({'rows': vault_current(t, scope), 'stored': vault_within(this, t.key, none, scope)} if scope else {}) }}
 {%- endmacro %}

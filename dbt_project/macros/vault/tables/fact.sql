@@ -49,7 +49,7 @@ left join {{ role.name }}_versions on {{ role.name }}_versions._member = facts.h
 {# The source's touched rows are worked out again, and those whose member has gained or lost a version by their time. #}
 {% macro vault_plan_fact(t, load) -%}
   {%- if load.is_whole -%}
-    {{ return(vault_plan_whole(t, load, vault_fact(t, only_adds=vault_has_only_adds(t.changes)))) }}
+    {{ return(vault_plan_whole(t, load, vault_fact(t, only_adds=true) if vault_has_only_adds(t.changes) else none)) }}
   {%- endif -%}
   {%- set selects = [vault_pairs(t.key, t.ldts, vault_touches(load, t.changes))] if t.changes in load.unread else [] -%}
   {%- for role in t.roles if role.dimension in load.unread -%}

@@ -170,9 +170,30 @@ winners as (
 {%- endmacro %}
 
 
+{# The shortcut for changes of which each is known to give one row. #}
+{% macro vault_row_for_each(t, changes) -%}
+select
+    {{ t.key_in_source }} as {{ t.key }},
+    {{ t.ldts }},
+    {{ t.rsrc }},
+    case when change = 'delete' then {{ vault_ghost_key(t.hash) }} else {{ vault_hash(t.hashed, t.hash) }} end as hashdiff,
+    change = 'delete' as is_deleted
+  {%- for name in t.payload %},
+    case when change <> 'delete' then {{ name }} end as {{ name }}
+  {%- endfor %}
+from {{ changes }} as changes
+where {{ t.key_in_source }} is not null
+{%- endmacro %}
+
+
 {% macro vault_plan_satellite(t, load) -%}
-  {%- if load.is_whole %}{{ return(vault_plan_whole(t, load)) }}{% endif -%}
   {%- set changes = ref(t.changes) -%}
+  {%- if load.is_whole -%}
+    {%- set is_simple = t.has_row_key and vault_has_only_adds(t.changes) -%}
+    {{ return(vault_plan_whole(t, load, vault_row_for_each(t, changes) ~ '\nunion all\n' ~ vault_ghost_row(t) if is_simple else none)) }}
+  {%- endif -%}
+  {%- set last = t.has_row_key and vault_last_changes(t, load, t.changes) -%}
+  {%- if last and (last.only_adds or t.sees_every_change) %}{{ return({'rows': vault_row_for_each(t, last.rows)}) }}{% endif -%}
   {%- if t.is_direct -%}
     {%- set scope = vault_touched(load, t.changes, t.key_in_source, t.ldts) -%}
     {%- set rows = vault_satellite(t, vault_replay(changes, t.key_in_source, t.ldts, scope)) -%}
@@ -195,5 +216,5 @@ winners as (
     {%- set rows = vault_satellite(t, vault_replay(changes, t.row_key, t.ldts, members or touched), groups) -%}
   {%- endif -%}
   {%- if not scope %}{{ return({}) }}{% endif -%}
-  {{ return({'rows': vault_within(vault_nested(rows), t.key, t.ldts, scope), 'stored': vault_within(this, t.key, t.ldts, scope)}) }}
+  {{ return({'rows': vault_within(vault_nested(rows), t.key, t.ldts, scope), 'stored': vault_stored(t, load, scope)}) }}
 {%- endmacro %}
