@@ -1,8 +1,6 @@
 """The manual's examples work."""
 
-import os
 import re
-import subprocess
 from contextlib import chdir
 from uuid import UUID
 
@@ -12,9 +10,10 @@ import pytest
 from vault_assets.model.load import load_vault
 from vault_assets.model.spec import VaultSpec
 from vault_assets.model.tables import Catalogue
-from vault_assets_tests.harness import BIN, REPOSITORY, Sandbox, many_sources, md5
+from vault_assets_tests.harness import REPOSITORY, Sandbox, many_sources, md5
+from vault_assets_tests.walkthrough import follow, steps_of
 
-PAGES = {path.name: path for path in (REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md")))}
+PAGES = {path.name: path for path in (*REPOSITORY.glob("*.md"), *sorted((REPOSITORY / "docs").rglob("*.md")))}
 
 
 def blocks(page, language):
@@ -31,7 +30,7 @@ MODELS = {
     f"{page} {number}": model
     for page in PAGES
     for number, model in enumerate(blocks(page, "yaml"), start=1)
-    if re.search("(?m)^sources:", model)
+    if re.search("(?m)^sources:", model) and not model.startswith("# Part of")
 }
 
 
@@ -67,7 +66,7 @@ def test_the_hash_vectors(tmp_path):
     assert keys == [md5(text) for text, _ in vectors] == [UUID(digest) for _, digest in vectors]
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", sorted(PAGES))
 def test_the_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
         target = PAGES[page].parent / file if file else PAGES[page]
@@ -75,42 +74,12 @@ def test_the_links_lead_somewhere(page):
         assert not anchor or re.search(rf"(?im)^#+ {anchor.replace('-', '.')}$", target.read_text()), anchor
 
 
-def follow(page, folder):
-    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
-    done = subprocess.run(
-        ["bash", "-ec", "".join(blocks(page, "sh"))], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
-
-
 @pytest.mark.slow
-def test_the_tutorial_for_dbt_projects(tmp_path):
-    output = follow("tutorial-dbt.md", tmp_path).stdout
-    assert "key: [customer_id] # it has a `unique` test" in output
-    assert "[buyer]} # it has a `relationships` test" in output
-    assert re.findall(r"(Ada|Ben|Cleo) +(\w+) +(True|False)", output) == [
-        ("Ada", "Leeds", "False"),
-        ("Ada", "Hull", "True"),
-        ("Ben", "York", "False"),
-        ("Ben", "Ely", "True"),
-        ("Cleo", "Bath", "False"),
-    ]
-    assert re.search(r"10 +Hull\n.*11 +York\n", output)
-
-
-@pytest.mark.slow
-def test_the_tutorial(tmp_path):
-    done = follow("tutorial.md", tmp_path)
-    assert "city 'Leeds' -> 'Hull'" in done.stdout
-    assert re.search(r"Ben Okafor +Ely", done.stdout)
-    assert re.search(r"Hull +52.5\n.*York +18.0\n$", done.stdout)
-    vault = Sandbox(tmp_path / "shop")
-    assert vault.column("select city from stg_customers_changes where customer_id = 'C2' order by ldts") == [
-        "York",
-        "Ely",
-        "York",
-    ]
+@pytest.mark.parametrize("page", [page for page in sorted(PAGES) if blocks(page, "console")])
+def test_each_command_prints_what_the_page_shows(tmp_path, page):
+    steps = list(steps_of(PAGES[page].read_text()))
+    for step, printed in zip(steps, follow(steps, tmp_path), strict=True):
+        assert step.shows(printed), f"{step.command}\nprints:\n{printed}"
 
 
 def test_the_alert_hears_of_a_held_file(tmp_path, capsys):

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
+from itertools import chain, islice
 from mmap import mmap
 from typing import IO
 
@@ -113,10 +114,14 @@ def _keep_freed_memory() -> None:
 
 def _on_all_cores(jobs: Iterable[Callable[[], bytes]]) -> Iterator[bytes]:
     """In order, and with few at a time."""
+    first = list(islice(jobs := iter(jobs), 2))
+    if len(first) < 2:  # starting threads would take longer than a small file does
+        yield from (job() for job in first)
+        return
     _keep_freed_memory()
     running: deque[Future[bytes]] = deque()
     with ThreadPoolExecutor(_WORKERS) as pool:
-        for job in jobs:
+        for job in chain(first, jobs):
             running.append(pool.submit(job))
             if len(running) > _WORKERS:
                 yield running.popleft().result()

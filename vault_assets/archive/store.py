@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import cached_property
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -185,7 +185,8 @@ class Archive:
 
     def segments(self, copy: Copy, scratch: Path) -> Generator[bytes]:
         """The same bytes, piece by piece, without writing them out."""
-        with TemporaryDirectory(dir=scratch) as folder, self.files.fetch(copy.sha256, Path(folder)).open("rb") as file:
+        for_download = nullcontext(str(scratch)) if self.files.is_local else TemporaryDirectory(dir=scratch)
+        with for_download as folder, self.files.fetch(copy.sha256, Path(folder)).open("rb") as file:
             if not copy.is_compressed:
                 yield from segments_of(file)
                 return

@@ -175,6 +175,22 @@ def take_over() -> None:
 
 
 @app.command()
+def show(
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="A vault table, or one of your marts.")],
+    columns: Annotated[list[str] | None, typer.Argument(metavar="[COLUMN]...", help="By default, all.")] = None,
+    as_of: Annotated[str | None, typer.Option(metavar="TIME", help="The table as it stood then, in UTC.")] = None,
+    limit: Annotated[int, typer.Option(min=0, max=1_000_000, help="The most rows to print.")] = 50,
+) -> None:
+    """Print a table's first rows, sorted by the columns that are shown."""
+    from vault_assets.queries.tables import first_rows
+
+    names, rows = first_rows(Project.find(), table, columns or [], as_of, limit + 1, output.note)
+    output.table(names, [["NULL" if cell is None else cell for cell in row] for row in rows[:limit]])
+    if len(rows) > limit:
+        output.note(f"These are the first {limit:,} rows; --limit shows more.")
+
+
+@app.command()
 def history(
     hub: Hub,
     key: Annotated[list[str], typer.Argument(metavar="KEY...", help="The business key: one value for each part.")],

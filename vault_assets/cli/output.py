@@ -74,7 +74,7 @@ def show_scaffold(folder: Path, project: Project, written: Sequence[Path]) -> No
     if written and project.root / "dbt_project.yml" not in written:
         say("To load from your dbt models instead, draft it with `vault suggest MODEL...`.")
         say("The generated models stay out of git. In a fresh clone, as in CI, run `vault generate` before dbt.")
-    say(f"Load it with: cd {shlex.quote(str(folder))} && dagster asset materialize -m vault_assets --select '*'")
+    say(f"Load it with: cd {shlex.quote(str(folder))} && vault run")
 
 
 def show_plan(steps: "Steps") -> None:

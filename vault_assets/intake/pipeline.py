@@ -23,6 +23,7 @@ from vault_assets.intake.sources.relation import DbtRelation, Relations, collect
 from vault_assets.intake.summary import Details, FileState, Summary
 from vault_assets.intake.typing.files import TypedFiles, read_definition
 from vault_assets.intake.typing.large_snapshots import type_changed_lines
+from vault_assets.intake.typing.small_files import type_together
 from vault_assets.model.entities import Source, Vault
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.project import Project
@@ -97,7 +98,9 @@ class Intake:
     def read_and_type(self, ledger: Ledger, scratch: ScratchDb, log: Log) -> TypedFiles:
         """Each delivery that the cache does not know yet, in the order of time."""
         typed = TypedFiles(self.source, self.archive, ledger, scratch, log)
-        for before, revision in pairwise([None, *Deliveries(self.source, ledger).latest.values()]):
+        revisions = list(Deliveries(self.source, ledger).latest.values())
+        type_together(typed, revisions)
+        for before, revision in pairwise([None, *revisions]):
             if revision and not typed.is_known(revision):
                 if before:
                     type_changed_lines(typed, before, revision)

@@ -19,6 +19,7 @@ from vault_assets.archive.storage import replacing
 from vault_assets.model.sql import sql_literal, sql_name
 
 MAX_LINE_BYTES = 2_000_000
+_PARQUET = "format parquet, write_bloom_filter false, dictionary_size_limit 2048"
 _CELLS_PER_BATCH = 500
 _MAX_BATCH_BYTES = 1 << 27
 
@@ -134,8 +135,17 @@ class ScratchDb:
 
     def save(self, query: str, path: Path) -> None:
         with replacing(path) as draft:
-            options = "format parquet, use_tmp_file false, write_bloom_filter false, dictionary_size_limit 2048"
-            self.db.execute(f"copy ({query}) to {sql_literal(draft)} ({options})")
+            self.db.execute(f"copy ({query}) to {sql_literal(draft)} ({_PARQUET}, use_tmp_file false)")
+
+    def save_apart(self, query: str, column: str, paths: Mapping[int, Path]) -> None:
+        """A file for each value of the column."""
+        folder, options = self.file(), f"{_PARQUET}, partition_by ({column}), write_partition_columns true"
+        self.db.execute(f"set partitioned_write_max_open_files = {len(paths) + 1}")
+        self.db.execute(f"copy ({query}) to {sql_literal(folder)} ({options})")
+        for value, path in paths.items():
+            [written] = (folder / f"{column}={value}").iterdir()
+            with replacing(path) as draft:
+                shutil.move(written, draft)
 
 
 @contextmanager

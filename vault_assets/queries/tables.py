@@ -1,16 +1,18 @@
-"""Read a table of the vault from Python."""
+"""Read a table of the vault from Python, or for `vault show`."""
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vault_assets.archive.lock import is_locked
+from vault_assets.engines.base import Log
 from vault_assets.engines.duckdb import read_published
 from vault_assets.model.entities import Dimension, Satellite, Source, Vault
 from vault_assets.model.errors import VaultError, hint
 from vault_assets.model.load import load_vault
 from vault_assets.model.project import Project
-from vault_assets.model.sql import sql_name
+from vault_assets.model.sql import sql_name, sql_names
 from vault_assets.model.tables import Catalogue
 from vault_assets.queries.reader import Reader
 
@@ -31,24 +33,36 @@ def read_table(
     """
     project = Project.find(project_dir)
     reader = Reader(project)
-    relation, columns, condition = table, "*", "true"
-    if (
-        as_of is None
-        and reader.engine.file
-        and is_locked(project)
-        and (published := read_published(project.published, table)) is not None
-    ):
+    is_being_written = reader.engine.file and is_locked(project)
+    if as_of is None and is_being_written and (published := read_published(project.published, table)) is not None:
         return published
     with reader.connect(lambda _: None) as connection:
-        if not reader.has(table):
-            raise VaultError(
-                f"The warehouse has no table {table!r}{hint(table, sorted(each.name for each in reader.present))}"
-            )
-        if as_of is not None:
-            relation, columns, condition = _as_of(
-                load_vault(project.model_file), table, f"timestamp '{_as_utc(as_of)}'", reader
-            )
-        return connection.frame(f"select {columns} from {reader.location(relation)} where {condition}")
+        return connection.frame(_query(project, reader, table, as_of))
+
+
+def first_rows(
+    project: Project, table: str, columns: Sequence[str], as_of: str | None, limit: int, waiting: Log
+) -> tuple[list[str], list[tuple[object, ...]]]:
+    """These columns, or else all but the loader's own, and the first rows in their order."""
+    with (reader := Reader(project)).connect(waiting) as connection:
+        rows, present = _query(project, reader, table, as_of), connection.columns(str(reader.location(table)))
+        by_folded = {name.lower(): name for name in present}
+        for name in (name for name in columns if name.lower() not in by_folded):
+            raise VaultError(f"{table} has no column {name!r}{hint(name, present)}")
+        names = [by_folded[name.lower()] for name in columns] or [name for name in present if name[0] != "_"]
+        listed = sql_names(names)
+        return names, connection.rows(f"select {listed} from ({rows}) as shown order by {listed} limit {limit}")
+
+
+def _query(project: Project, reader: Reader, table: str, as_of: datetime | date | str | None) -> str:
+    if not reader.has(table):
+        present = sorted(each.name for each in reader.present)
+        raise VaultError(f"The warehouse has no table {table!r}{hint(table, present)}")
+    relation, columns, condition = table, "*", "true"
+    if as_of is not None:
+        moment = f"timestamp '{_as_utc(as_of)}'"
+        relation, columns, condition = _as_of(load_vault(project.model_file), table, moment, reader)
+    return f"select {columns} from {reader.location(relation)} where {condition}"
 
 
 def _as_utc(moment: datetime | date | str) -> datetime:

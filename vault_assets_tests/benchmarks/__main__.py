@@ -4,18 +4,23 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from vault_assets_tests.benchmarks import commands, pit, readers, small_runs, snapshot
+from vault_assets_tests.benchmarks import commands, many_files, pit, readers, small_runs, snapshot, star, warehouse
 from vault_assets_tests.benchmarks.measuring import Size, report_header
 
 SIZES = {
-    "tiny": Size(keys=500, days=6, later_days=12, rows=2000, sources=4, repeats=1),
-    "usual": Size(keys=100_000, days=60, later_days=365, rows=2_000_000, sources=100, repeats=3),
+    "tiny": Size(keys=500, days=6, later_days=12, rows=2000, sources=4, files=20, repeats=1),
+    "usual": Size(keys=100_000, days=60, later_days=365, rows=2_000_000, sources=100, files=10_000, repeats=3),
 }
 PARTS = {
+    "warehouse": warehouse.compare,
+    "large": snapshot.large,
     "snapshot": snapshot.compare,
+    "star": star.compare,
     "idle": small_runs.nothing_new,
     "drop": small_runs.drop_to_pit,
+    "tests": small_runs.unit_tests,
     "tables": small_runs.many_tables,
+    "files": many_files.compare,
     "readers": readers.compare,
     "pit": pit.compare,
     "postgres": pit.on_postgres,

@@ -34,6 +34,7 @@ class Size:
     rows: int
     """Of the CSV snapshot."""
     sources: int
+    files: int
     repeats: int
 
 
@@ -82,6 +83,16 @@ def timed_run(vault, selection="*", own=(), **config):
     built = {event.asset_key.to_user_string(): event for event in events if event.is_step_materialization}
     seconds = [built[asset].materialization.metadata["seconds"].value for asset in own]
     return Timing(sum(seconds) or whole.own, None if own else whole.megabytes, whole.own)
+
+
+def timed_vault(vault, *arguments, **environment):
+    return timed_command(vault.folder, BIN / "vault", *arguments, **vault.environment | environment)
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content)
 
 
 @contextmanager

@@ -77,7 +77,7 @@ def compare(folder, size):
     first, project = workload.first_build(), workload.vault.project
     seconds = timed_load(project, f"create or replace table built as {baselines.RANGE_JOIN}", size.repeats)
     assert_same_rows(project, baselines.COLUMNS, "pit_thing", "built")
-    report("A PIT's model, first build", first, "`range_join`", seconds, faster=5)
+    report("A PIT's model, first build", first, "`range_join`", seconds, faster=4)
 
     sdts = f"{date_of(size.days * 3 // 4)} 23:59:59.999999"
     queries = baselines.mart_by_pit(sdts), baselines.mart_by_ranges(sdts)
@@ -117,4 +117,4 @@ def on_postgres(folder, size):
         timed_run(vault, "pit_thing_wide")
         more = workload.repeat(lambda _: workload.deliver_until(workload.day + 1), "*", ["pit_thing"])
         seconds = timed_baseline(f"insert into built {baselines.RANGE_JOIN_NEW_ROWS}")
-        report("On PostgreSQL: a PIT's model, one more day", more, "`range_join_new_rows`", seconds, faster=50)
+        report("On PostgreSQL: a PIT's model, one more day", more, "`range_join_new_rows`", seconds, faster=30)

@@ -3,9 +3,13 @@
 import os
 import shutil
 import time
+from functools import partial
 from unittest.mock import patch
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import duckdb
+import fastavro
+import pandas
 import psycopg
 from openpyxl import Workbook
 from python_calamine import CalamineWorkbook
@@ -17,8 +21,10 @@ from vault_assets_tests.servers import postgres
 
 COLUMNS = 'id: integer, name: text, city: text, credit: "decimal(12,2)", born: date'
 GERMAN = "* replace (replace(credit::varchar, '.', ',') as credit, strftime(born, '%d.%m.%Y') as born)"
+GERMAN_TIMES = GERMAN.replace("%Y", "%Y %H:%M:%S")
 DEBEZIUM = """{id: id, name: name, city: city, credit: credit::double, born: born - date '1970-01-01'} as after,
     null as before, {ts_ms: 1767607200000 + id, lsn: id} as source, 'c' as op"""
+READ_GERMAN_TIMES = "read_csv({}, decimal_separator = ',', timestampformat = '%d.%m.%Y %H:%M:%S')"
 AIRBYTE = """1767607200000 as _airbyte_extracted_at,
     {id: id, name: name, city: city, credit: credit, born: born} as _airbyte_data"""
 
@@ -57,11 +63,49 @@ def into_duckdb(scan):
     return lambda: duckdb.connect().execute(f"set enable_progress_bar = false; create table loaded as from {scan}")
 
 
+def containers(folder, duck, count, repeats):
+    duck.execute(f"copy {rows(count)} to '{folder}/packed.csv'")
+    names = ("id", "name", "city", "credit", "born")
+    few = duck.execute(f"select columns(*)::varchar from {rows(count // 10)}").fetchall()
+    records = [dict(zip(names, row, strict=True)) for row in few]
+
+    def write_zip(path):
+        with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+            archive.write(folder / "packed.csv", "a.csv")
+
+    def read_zip(path):
+        with ZipFile(path) as archive:
+            into_duckdb(f"read_csv('{archive.extract('a.csv', folder)}')")()
+
+    def write_xml(path):
+        pandas.DataFrame(records).to_xml(path, index=False, parser="etree")
+
+    def write_avro(path):
+        schema = {"type": "record", "name": "row", "fields": [{"name": name, "type": "string"} for name in names]}
+        with path.open("wb") as file:
+            fastavro.writer(file, schema, records)
+
+    def read_avro(path):
+        with path.open("rb") as file:
+            list(fastavro.reader(file))
+
+    forms = {
+        "zip": (count, write_zip, "zipfile and DuckDB", read_zip),
+        "xml": (len(few), write_xml, "pandas", partial(pandas.read_xml, parser="etree")),
+        "avro": (len(few), write_avro, "fastavro", read_avro),
+    }
+    for ending, (size, write, library, read) in forms.items():
+        write(path := (inbox := Inbox(folder / ending, COLUMNS, "changes")).drop(f"a.{ending}", ""))
+        os.utime(path, (1e9, 1e9))
+        measure(f"`.{ending}`", inbox, size, library, partial(read, path), repeats)
+
+
 def compare(folder, size):
     count, duck = size.rows // 2, duckdb.connect().execute("set enable_progress_bar = false")
     forms = {
         "CSV": ("a.csv", "*", "", "read_csv({})", ""),
         "CSV with decimal commas": ("a.csv", GERMAN, "(delimiter ';')", "read_csv({}, decimal_separator = ',')", ""),
+        "CSV with decimal commas and times": ("a.csv", GERMAN_TIMES, "(delimiter ';')", READ_GERMAN_TIMES, ""),
         "JSON Lines": ("a.jsonl", "*", "", "read_json({})", ""),
         "a JSON array": ("a.json", "*", "(array true)", "read_json({})", ""),
         "Parquet": ("a.parquet", "*", "", "read_parquet({})", ""),
@@ -70,11 +114,13 @@ def compare(folder, size):
         "DMS": ("LOAD00000001.csv", "*", "(header false)", "read_csv({})", "feed: dms"),
     }
     for number, (label, (name, columns, options, scan, setting)) in enumerate(forms.items()):
-        path = (inbox := Inbox(folder / str(number), COLUMNS, "changes", settings=setting)).drop(name, "")
+        declared = COLUMNS.replace("date", "timestamp") if "times" in label else COLUMNS
+        path = (inbox := Inbox(folder / str(number), declared, "changes", settings=setting)).drop(name, "")
         duck.execute(f"copy (select {columns} from {rows(count)}) to '{path}' {options}")
         os.utime(path, (1e9, 1e9))
         measure(label, inbox, count, "DuckDB", into_duckdb(scan.format(f"'{path}'")), size.repeats)
 
+    containers(folder, duck, count, size.repeats)
     inbox, few = Inbox(folder / "parts", COLUMNS, "changes"), count // 50
     for part in range(parts := min(200, few)):
         path = inbox.drop(f"2026-01-01/{part}.parquet", "")

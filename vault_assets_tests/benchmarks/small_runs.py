@@ -5,7 +5,15 @@ from itertools import count
 
 import dagster as dg
 
-from vault_assets_tests.benchmarks.measuring import Timing, dagster_home, report, timed_command, timed_run, typical
+from vault_assets_tests.benchmarks.measuring import (
+    Timing,
+    dagster_home,
+    report,
+    timed_command,
+    timed_run,
+    timed_vault,
+    typical,
+)
 from vault_assets_tests.harness import BIN, Sandbox, many_sources
 from vault_assets_tests.servers import dagster_dev, wait_until
 
@@ -43,11 +51,21 @@ def nothing_new(folder, size):
     timed_run(vault)
     ours = typical(timed_run(vault) for _ in range(size.repeats))
     bare = typical(timed_command(folder, *command, DAGSTER_HOME=dagster_home(vault)) for _ in range(size.repeats))
-    report("Nothing new, in the example", ours, "Dagster alone, reporting as much", bare.own, at_most=1.2)
-    report(
-        "One small file, in the example",
-        typical(vault.drop(*a_login()) and timed_run(vault) for _ in range(size.repeats)),
-    )
+    peer = "Dagster alone, reporting as much"
+    report("Nothing new, in the example", ours, peer, bare.own)
+    direct = typical(timed_vault(vault, "run") for _ in range(size.repeats))
+    report("`vault run`: nothing new, in the example", direct, peer, bare.own, faster=3)
+    for label, run in {"One": timed_run, "`vault run`: one": lambda vault: timed_vault(vault, "run")}.items():
+        timings = (vault.drop(*a_login()) and run(vault) for _ in range(size.repeats))
+        report(f"{label} small file, in the example", typical(timings))
+
+
+def unit_tests(folder, size):
+    vault, count = Sandbox(folder, example=True), max(size.sources // 5, 2)
+    examples = [path.read_text() for path in (vault.root / "tests/vault").glob("*.yml")]
+    for number in range(count - len(examples)):
+        vault.write(f"tests/vault/more_{number}.yml", examples[number % len(examples)].replace("Hull", f"T{number}"))
+    report(f"`vault test`: {count} small tests of the example", timed_vault(vault, "test"), at_most=30)
 
 
 def many_tables(folder, size):

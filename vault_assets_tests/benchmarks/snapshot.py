@@ -3,10 +3,20 @@
 import json
 import os
 import shutil
+from typing import NamedTuple
 
 import duckdb
 
-from vault_assets_tests.benchmarks.measuring import report, report_figure, timed_command, timed_run, typical
+from vault_assets_tests.benchmarks.measuring import (
+    Timing,
+    report,
+    report_figure,
+    timed_command,
+    timed_run,
+    timed_vault,
+    typical,
+    write_files,
+)
 from vault_assets_tests.harness import BIN, Sandbox
 
 TYPES = ("text", "text", "decimal(12,2)", "date")
@@ -73,54 +83,51 @@ class Snapshots:
             assert db.sql(f"{measures} {table}").fetchall() == self.vault.rows(f"{measures} stg_things_changes")
 
 
-def one_size(folder, label, repeats, target, *, with_dlt=False, in_detail=False, **shape):
-    data, peer, days = Snapshots(folder, **shape), folder / "peer", []
-    for name, content in DBT_PROJECT.items():
-        (peer / name).parent.mkdir(parents=True, exist_ok=True)
-        (peer / name).write_text(content)
-    dlt = with_dlt and os.environ.get("DLT_PYTHON")
-    dlt_settings = {
-        "RUNTIME__DLTHUB_TELEMETRY": "false",
-        "DLT_DATA_DIR": str(peer),
-    }
-    for _ in range(1 + repeats):
+class Day(NamedTuple):
+    ours: Timing
+    by_dbt: Timing
+    by_dlt: Timing | None
+    disk: float
+    """What the day adds, as a share of the file's size."""
+
+
+def load_days(data, count, run, dlt=None):
+    write_files(peer := data.folder / "peer", DBT_PROJECT)
+    days, for_dlt = [], {"RUNTIME__DLTHUB_TELEMETRY": "false", "DLT_DATA_DIR": str(peer)}
+    for _ in range(count):
         size, disk = data.deliver().stat().st_size, data.disk()
-        timings = [timed_run(data.vault), timed_command(peer, BIN / "dbt", "snapshot")]
-        timings += [timed_command(peer, dlt, "-c", DLT, **dlt_settings)] if dlt else []
-        days.append((*timings, (data.disk() - disk) / size))
+        ours, by_dbt = run(data.vault), timed_command(peer, BIN / "dbt", "snapshot")
+        by_dlt = timed_command(peer, dlt, "-c", DLT, **for_dlt) if dlt else None
+        days.append(Day(ours, by_dbt, by_dlt, (data.disk() - disk) / size))
     data.assert_same_history("peer.duckdb", "history")
-    ours, by_dbt, *by_dlt = (typical(column) for column in list(zip(*days[1:], strict=True))[:-1])
-    report(label, ours, "`dbt snapshot`", by_dbt.own, **target)
-    if by_dlt:
+    if dlt:
         data.assert_same_history("dlt.duckdb", "loaded.history")
-        report(label, ours, "dlt's scd2", by_dlt[0].own)
-    if in_detail:
-        report("Its first day", days[0][0], "`dbt snapshot`", days[0][1].own, at_most=2)
-        report_figure(
-            "Disk that one more day adds, to the file's size", sum(day[-1] for day in days[1:]) / repeats, 0.1
-        )
-    shutil.rmtree(folder)
+    return days
+
+
+def large(folder, size):
+    data, label = Snapshots(folder / "usual", 10 * size.rows), f"A CSV snapshot of {10 * size.rows:,} rows"
+    first, *later = load_days(data, 1 + size.repeats, timed_run)
+    ours, by_dbt = typical(day.ours for day in later), typical(day.by_dbt for day in later)
+    report(f"{label}, 1% changed", ours, "`dbt snapshot`", by_dbt.own, faster=2)
+    report("Its first day", first.ours, "`dbt snapshot`", first.by_dbt.own, at_most=2)
+    report_figure("Disk that one more day adds, to the file's size", sum(day.disk for day in later) / len(later), 0.1)
+    shutil.rmtree(data.vault.project.data)
+    report("Its first day with `VAULT_MEMORY_LIMIT=1GB`", timed_vault(data.vault, "run", VAULT_MEMORY_LIMIT="1GB"))
 
 
 def compare(folder, size):
-    rows, level = size.rows, {"at_most": 1}
-    one_size(
-        folder / "a",
-        f"A CSV snapshot of {10 * rows:,} rows, 1% changed",
-        size.repeats,
-        {"faster": 2},
-        in_detail=True,
-        rows=10 * rows,
-    )
-    one_size(folder / "b", f"The same at {rows:,} rows", size.repeats, level, with_dlt=True, rows=rows)
-    one_size(folder / "c", f"At {rows // 4:,} rows of 50 columns", size.repeats, level, rows=rows // 4, width=50)
-    one_size(
-        folder / "d",
-        f"At {rows:,} rows of 9 columns, shuffled, 50% changed",
-        1,
-        {},
-        rows=rows,
-        width=9,
-        percent=50,
-        is_shuffled=True,
-    )
+    rows, half_changed = size.rows, {"width": 9, "percent": 50, "is_shuffled": True}
+    shapes = {
+        f"{rows:,} rows, 1% changed": ({"rows": rows}, 1),
+        f"{rows // 4:,} rows of 50 columns": ({"rows": rows // 4, "width": 50}, 1),
+        f"{rows:,} rows of 9 columns, shuffled, 50% changed": ({"rows": rows} | half_changed, 1.5),
+    }
+    for number, (label, (shape, at_most)) in enumerate(shapes.items()):
+        data, dlt = Snapshots(folder / str(number), **shape), at_most == 1 and os.environ.get("DLT_PYTHON")
+        _, *later = load_days(data, 1 + size.repeats, lambda vault: timed_vault(vault, "run"), dlt)
+        ours, label = typical(day.ours for day in later), f"`vault run`: {label}"
+        report(label, ours, "`dbt snapshot`", typical(day.by_dbt for day in later).own, at_most=at_most)
+        if dlt:
+            report(label, ours, "dlt's scd2", typical(day.by_dlt for day in later).own, at_most=at_most)
+        shutil.rmtree(data.folder)

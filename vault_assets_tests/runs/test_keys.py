@@ -1,4 +1,4 @@
-"""Hash keys and hashdiffs, against the test vectors in docs/tables.md."""
+"""Hash keys and hashdiffs, against the test vectors in docs/reference/tables.md."""
 
 import hashlib
 import os

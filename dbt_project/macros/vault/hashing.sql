@@ -1,4 +1,4 @@
-{# A value as text that is the same on every engine. docs/tables.md has the rules and test vectors. #}
+{# A value as text that is the same on every engine. docs/reference/tables.md has the rules and test vectors. #}
 {% macro vault_canonical(value, type) -%}
   {%- if type == 'text' -%}
     {{ value }}

@@ -17,7 +17,7 @@ from vault_assets.intake.readers.raw import (
 )
 from vault_assets.model.errors import Unreadable
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _DMS_OPERATION = re.compile("[IUD]")
 _DMS_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
 
@@ -48,7 +48,7 @@ def find_layout(top: Sequence[str], request: Request) -> Layout:
         raise Unreadable(f"it is not UTF-8 text; for UTF-16, {advice('`encoding: utf-16`')}", 1)
     announced = top[0][4:5].strip("\n") if top[0].lower().startswith("sep=") else ""
     text = "".join(["\n", *top[1:]] if announced else top)
-    delimiters = request.format.delimiter or announced or [each for each in _DELIMITERS if each in text] or ","
+    delimiters = request.format.delimiter or announced or [each for each in DELIMITERS if each in text] or ","
     parsed = {each: _records(text, Dialect(each, request.format), request) for each in delimiters}
     if request.format.header:
         candidates = [(delimiter, record) for delimiter, records in parsed.items() for record in records]

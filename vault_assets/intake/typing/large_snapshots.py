@@ -1,4 +1,4 @@
-"""The one shortcut: learn a large snapshot's facts, and its difference from the one before, from its changed lines.
+"""The shortcut for a large snapshot: learn its facts, and its difference from the one before, from its changed lines.
 
 It is taken only where the result is the same as that of typing the whole file, which a property test holds it to.
 """

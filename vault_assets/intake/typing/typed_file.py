@@ -1,8 +1,10 @@
 """Write one file's typed rows as Parquet, with its rejected rows in a second file, and gather its facts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from vault_assets.intake.scratch import ScratchDb
 from vault_assets.intake.typing.columns import joined_key, keep_flags, sortable
@@ -18,22 +20,23 @@ DIFFERING_ROWS = "the snapshot has different rows for this key"
 FIRST_REJECT = "arg_min(concat('line ', _line, ': ', _reason), _row)"
 
 
+class Part(NamedTuple):
+    """One of several files that were typed as one."""
+
+    number: int
+    time: datetime
+    stem: Path
+    rows: int
+
+
 def write_typed_file(scratch: ScratchDb, typed: TypedRows, number: int, time: datetime, stem: Path) -> Facts:
     """Write <stem>.rows.parquet, and <stem>.rejects.parquet if rows are rejected. `number` is the file's entry.
 
     With `within`, <stem>.covered.parquet has the values for which the file is whole: those of its good rows.
     """
-    source, rows, kept = typed.fields.source, typed.sql, "not _is_passed_over and _reason is null"
-    if source.kind == "snapshot":  # a rejected row stays, marked, so that its key is not taken as deleted
-        has_key = f"_reason <> '{BLANK_KEY}' and not starts_with(_reason, '{UNREADABLE_KEY}')"
-        has_key += f" and {sql_name(source.key_column)} is not null"
-        rows = _one_row_per_key(scratch, source, rows)
-        kept = f"_stands and not _is_passed_over and if(_reason is null, not _is_deleted, {has_key})"
-    rows = f"(select *, {number} as _entry, {sql_time(time)} as _delivered_at, {_added_columns(typed)} from {rows})"
-    if source.position:  # several queries need it, and it is slow to work out
-        rows = scratch.table(f"from {rows}")
-    query = " union all by name ".join(_selects(source, f"(from {rows} where {kept})"))
-    scratch.save(query, stem.with_suffix(".rows.parquet"))
+    source = typed.fields.source
+    rows, kept = _marked(scratch, typed, typed.sql, f"{number} as _entry, {sql_time(time)} as _delivered_at,")
+    scratch.save(_typed_file(source, rows, kept), stem.with_suffix(".rows.parquet"))
     if source.within:
         covered = (
             f"select distinct {joined_key(source.within)} as _within, _delivered_at from {rows} where _reason is null"
@@ -50,6 +53,44 @@ def write_typed_file(scratch: ScratchDb, typed: TypedRows, number: int, time: da
             f"select {FIRST_REJECT}, {FIRST_REJECT} filter (starts_with(_reason, '{UNREADABLE_KEY}')) from {table}"
         )
     return facts
+
+
+def write_typed_parts(scratch: ScratchDb, typed: TypedRows, parts: Sequence[Part]) -> list[Facts] | None:
+    """The same for each of the files whose rows `typed` has, in turn. None unless all of the rows are plain."""
+    source, starts = typed.fields.source, accumulate((part.rows for part in parts), initial=0)
+    values = ", ".join(
+        f"({part.number}, {sql_time(part.time)}, {start})" for part, start in zip(parts, starts, strict=False)
+    )
+    own = "_row - _start as _row" + ("" if source.time else ", _delivered_at as _ldts")
+    table = scratch.table(f"""
+        select * exclude (_start) replace ({own})
+        from {typed.sql} as _all asof join (values {values}) as _parts (_entry, _delivered_at, _start) on _row >= _start
+        order by _all._row""")
+    rows, kept = _marked(scratch, typed, table)
+    whole = _measure(scratch, typed, rows, kept)
+    if not (whole.is_plain and whole.is_in_order and whole.rows == sum(part.rows for part in parts)):
+        return None
+    paths = {part.number: part.stem.with_suffix(".rows.parquet") for part in parts}
+    scratch.save_apart(_typed_file(source, rows, kept), "_entry", paths)
+    counted = _count(scratch, typed, rows, kept, by="_entry")
+    return [counted[part.number].model_copy(update={"is_plain": True}) for part in parts]
+
+
+def _marked(scratch: ScratchDb, typed: TypedRows, rows: str, columns: str = "") -> tuple[str, str]:
+    """The rows with the columns that the typed file adds, and the condition for those that go into it."""
+    source, kept = typed.fields.source, "not _is_passed_over and _reason is null"
+    if source.kind == "snapshot":  # a rejected row stays, marked, so that its key is not taken as deleted
+        has_key = f"_reason <> '{BLANK_KEY}' and not starts_with(_reason, '{UNREADABLE_KEY}')"
+        has_key += f" and {sql_name(source.key_column)} is not null"
+        rows = _one_row_per_key(scratch, source, rows)
+        kept = f"_stands and not _is_passed_over and if(_reason is null, not _is_deleted, {has_key})"
+    rows = f"(select *, {columns} {_added_columns(typed)} from {rows})"
+    # Several queries need a position, and it is slow to work out.
+    return scratch.table(f"from {rows}") if source.position else rows, kept
+
+
+def _typed_file(source: Source, rows: str, kept: str) -> str:
+    return " union all by name ".join(_selects(source, f"(from {rows} where {kept})"))
 
 
 def with_originals(rejected: str, fields: Fields) -> str:
@@ -130,7 +171,8 @@ def _one_row_per_key(scratch: ScratchDb, source: Source, rows: str) -> str:
         from {rows} left join {compared} on {key} = _repeated and not _is_passed_over)"""
 
 
-def _measure(scratch: ScratchDb, typed: TypedRows, rows: str, kept: str) -> Facts:
+def _count(scratch: ScratchDb, typed: TypedRows, rows: str, kept: str, by: str = "0") -> dict[int, Facts]:
+    """The facts that one pass over the rows gives, for each value of `by`."""
     source, raw, is_good = typed.fields.source, typed.fields.raw, "_reason is null and not _is_passed_over"
     spanned = f"({kept} or _reason is null)" if source.within else kept
     measures = {
@@ -157,12 +199,22 @@ def _measure(scratch: ScratchDb, typed: TypedRows, rows: str, kept: str) -> Fact
         least, greatest = (f"{end}((strlen({text}), {text})) filter ({kept})" for end in ("min", "max"))
         measures["key_range"] = f"case when count_if({kept}) > 0 then ({least}, {greatest}) end"
     filled = [f"count_if({sql_name(column.name)} is not null and {is_good})" for column in source.compared]
-    found = scratch.row(f"select {', '.join([*measures.values(), *filled])} from {rows}")
-    facts = Facts(**{name: value for name, value in zip(measures, found, strict=False) if value is not None})
-    facts.filled = {
-        each.name: count for each, count in zip(source.compared, found[len(measures) :], strict=True) if count
-    }
-    facts.fields = {fold_header(header): facts.rows for header in raw.headers if header and facts.rows} | {**raw.nested}
+    counted = {}
+    for group, *found in scratch.rows(
+        f"select {by}, {', '.join([*measures.values(), *filled])} from {rows} group by all"
+    ):
+        facts = Facts(**{name: value for name, value in zip(measures, found, strict=False) if value is not None})
+        counts = zip(source.compared, found[len(measures) :], strict=True)
+        facts.filled = {column.name: count for column, count in counts if count}
+        facts.fields = {fold_header(header): facts.rows for header in raw.headers if header and facts.rows}
+        counted[group] = facts
+    return counted
+
+
+def _measure(scratch: ScratchDb, typed: TypedRows, rows: str, kept: str) -> Facts:
+    source, raw = typed.fields.source, typed.fields.raw
+    facts = _count(scratch, typed, rows, kept).get(0, Facts())
+    facts.fields |= raw.nested
     facts.shown, facts.ends_mid_line, facts.doubt = sorted(typed.shown), raw.ends_mid_line, typed.fields.doubt
     if source.position or source.follows_delivery_order:
         _measure_log(scratch, source, f"(from {rows} where {kept})", facts)
