@@ -19,7 +19,9 @@ from vault_assets.archive.storage import replacing
 from vault_assets.model.sql import sql_literal, sql_name
 
 MAX_LINE_BYTES = 2_000_000
-_PARQUET = "format parquet, write_bloom_filter false, dictionary_size_limit 2048"
+_PARQUET = "format parquet, write_bloom_filter false, dictionary_size_limit 2048, row_group_size 120832"
+"""A row group may run over its size by one batch of 2,048 rows, and must still fit one of a DuckDB table's (122,880).
+Otherwise a table that is loaded from the file gets tiny groups between its full ones, and DuckDB writes it again."""
 _CELLS_PER_BATCH = 500
 _MAX_BATCH_BYTES = 1 << 27
 

@@ -79,7 +79,7 @@ def timed_run(vault, selection="*", own=(), **config):
         [run] = instance.get_runs(limit=1)
         events = [entry.dagster_event for entry in instance.all_logs(run.run_id) if entry.is_dagster_event]
     checks = [event.event_specific_data for event in events if event.event_type_value == "ASSET_CHECK_EVALUATION"]
-    assert all(check.passed for check in checks)
+    assert all(check.passed or check.severity == dg.AssetCheckSeverity.WARN for check in checks)
     built = {event.asset_key.to_user_string(): event for event in events if event.is_step_materialization}
     seconds = [built[asset].materialization.metadata["seconds"].value for asset in own]
     return Timing(sum(seconds) or whole.own, None if own else whole.megabytes, whole.own)

@@ -35,7 +35,7 @@ satellites:
   details: {parent: customer, source: customers, columns: [name, city]}
   credit: {parent: customer, source: customers, columns: [credit]}
   order: {parent: order, source: orders, columns: [total]}
-snapshots: {daily: {every: day, start: 2026-01-01, end: 2026-01-01}}
+snapshots: {daily: {model: days, column: day}}
 pits: {customer: {parent: customer, snapshots: daily, satellites: [details, credit]}}
 """
 RAW_TABLES = {
@@ -95,7 +95,7 @@ PEER = {f"models/{name}.sql": sql for name, sql in MODELS.items()} | {
     "dbt_project.yml": "name: peer\nprofile: peer\nflags: {send_anonymous_usage_stats: false}",
     "models/sources.yml": """sources: [{name: raw, schema: peer,
         tables: [{name: customers}, {name: orders}, {name: days}]}]""",
-    "profiles.yml": """peer: {target: pg, outputs: {pg: {type: postgres, host: 127.0.0.1, schema: peer, threads: 2,
+    "profiles.yml": """peer: {outputs: {postgres: {type: postgres, host: 127.0.0.1, schema: peer, threads: 2,
         port: "{{ env_var('PGPORT') | int }}", dbname: "{{ env_var('PGDATABASE') }}",
         user: "{{ env_var('PGUSER') }}", password: "{{ env_var('PGPASSWORD') }}"}}}""",
 }
@@ -126,7 +126,6 @@ def deliver(vault, customers, day):
     for source, path in paths.items():
         duckdb.sql(queries[source]).to_csv(str(path))
         os.utime(path, (0, 0))
-    vault.model(MODEL.replace("end: 2026-01-01", f"end: 2026-01-0{day}"))
     return paths
 
 
@@ -149,13 +148,15 @@ def compare(folder, size):
         patch.dict(os.environ, as_variables(url), DBT_TARGET="postgres"),
         psycopg.connect(url, autocommit=True) as server,
     ):
-        vault, days = Sandbox(folder / "vault"), []
+        vault, days = Sandbox(folder / "vault", MODEL), []
+        vault.write("models/days.sql", "select distinct delivered_at as day from {{ ref('deliveries') }}")
         server.execute("create schema peer; create table peer.days (as_of_date timestamp)")
         for name, columns in RAW_TABLES.items():
             server.execute(f"create table peer.{name} ({columns})")
         for day in range(1, DAYS + 1):
             paths = deliver(vault, 10 * size.keys, day)
             days.append((timed_run(vault), load_by_peer(peer, server, paths, day)))
+        assert vault.value("select count(distinct sdts) from pit_customer") == DAYS
         for table in COMPARED:
             ours = vault.value(f"select count(*) from {table} where rsrc <> 'SYSTEM'")
             assert ours == vault.value(f"select count(*) from peer.{table}"), table

@@ -10,6 +10,7 @@
     rows     the rows that belong in the scope         stored   the rows that the table has in it, if it has any
     append   rows that are known to be new             expire   a condition for rows that go
     create   replace the table with `rows`             seen     a query whose result the next plan compares with
+    ghost    a row to add to a new table               is_in_order   whether `rows` come in the order of time
 #}
 {% materialization vault, default %}
   {%- set t = config.get('meta').vault -%}
@@ -52,6 +53,13 @@
 {# The plan of a table that is worked out in full. `rows` may be a shortcut to the model's rows, in the order of time. #}
 {% macro vault_plan_whole(t, load, rows=none) -%}
   {{ return({'rows': rows or model.compiled_code, 'stored': 'select * from ' ~ this, 'create': load.is_new, 'is_in_order': rows is not none}) }}
+{%- endmacro %}
+
+
+{# The same, for a shortcut that lacks the ghost row. DuckDB would write a union with that row on one core. #}
+{% macro vault_plan_with_ghost(t, load, rows) -%}
+  {%- if load.is_new %}{{ return(dict(vault_plan_whole(t, load, rows), ghost=vault_ghost_row(t))) }}{% endif -%}
+  {{ return(vault_plan_whole(t, load, rows ~ '\nunion all\n' ~ vault_ghost_row(t))) }}
 {%- endmacro %}
 
 

@@ -5,6 +5,7 @@
     {%- do vault_before_writing(load) -%}
     {%- set keeps_columns = load.keeps_columns and 'any' not in t.columns.values() -%}
     {%- do vault_create(this, vault_typed(t, plan.rows, t.comes_in_order or plan.is_in_order), dict(t, keeps_columns=keeps_columns)) -%}
+    {%- if plan.ghost %}{% do vault_execute('insert into ' ~ this ~ '\n' ~ vault_typed(t, plan.ghost, true)) %}{% endif -%}
     {%- set newest = 'cast(max(' ~ t.time ~ ') as varchar)' if t.time else 'null' -%}
     {%- set rows, newest = vault_query('select count(*), ' ~ newest ~ ' from ' ~ this)[0] -%}
     {{ return(dict(counts, rows=rows | int, added=rows | int, newest=newest, is_rebuilt=true)) }}

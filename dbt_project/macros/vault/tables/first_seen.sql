@@ -29,7 +29,7 @@ select {{ vault_list(t.columns) }}
 from ranked
 where _rank <= 1
 {%- endif %}
-{%- if not scope %}
+{%- if not (scope or is_seen_once) %}
 union all
 {{ vault_ghost_row(t) }}
 {%- endif %}
@@ -40,7 +40,7 @@ union all
 {% macro vault_plan_first_seen(t, load) -%}
   {%- if load.is_whole -%}
     {%- set is_seen_once = t.feeds | length == 1 and t.feeds[0].has_row_key and vault_has_only_adds(t.feeds[0].changes) -%}
-    {{ return(vault_plan_whole(t, load, vault_first_seen(t, is_seen_once=true) if is_seen_once else none)) }}
+    {{ return(vault_plan_with_ghost(t, load, vault_first_seen(t, is_seen_once=true)) if is_seen_once else vault_plan_whole(t, load)) }}
   {%- endif -%}
   {%- set selects = [] -%}
   {%- for feed in t.feeds if feed.changes in load.unread -%}

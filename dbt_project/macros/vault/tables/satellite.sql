@@ -190,7 +190,7 @@ where {{ t.key_in_source }} is not null
   {%- set changes = ref(t.changes) -%}
   {%- if load.is_whole -%}
     {%- set is_simple = t.has_row_key and vault_has_only_adds(t.changes) -%}
-    {{ return(vault_plan_whole(t, load, vault_row_for_each(t, changes) ~ '\nunion all\n' ~ vault_ghost_row(t) if is_simple else none)) }}
+    {{ return(vault_plan_with_ghost(t, load, vault_row_for_each(t, changes)) if is_simple else vault_plan_whole(t, load)) }}
   {%- endif -%}
   {%- set last = t.has_row_key and vault_last_changes(t, load, t.changes) -%}
   {%- if last and (last.only_adds or t.sees_every_change) %}{{ return({'rows': vault_row_for_each(t, last.rows)}) }}{% endif -%}
