@@ -22,7 +22,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "conformance: holds on every engine")
     config.addinivalue_line("markers", "cluster: needs the Trino cluster")
     config.addinivalue_line("markers", "postgres: needs --engine=postgres")
-    config.addinivalue_line("markers", "slow: starts real processes or a large vault; run with -m slow")
+    config.addinivalue_line("markers", "slow: runs dbt many times, or starts servers; run with -m slow")
     for name in ("DBT_PROJECT_DIR", "DBT_PROFILES_DIR", "DAGSTER_HOME", "VAULT_LANDING_URL", "VAULT_ARCHIVE_URL"):
         os.environ.pop(name, None)
     os.environ["DBT_TARGET"] = config.getoption("--engine")

@@ -11,8 +11,8 @@ from vault_assets.codegen.arguments import LOADER_VERSION
 from vault_assets.intake.typing.files import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
-READING = {2: "914bf4e62795"}
-LOADING = {2: "0a3415d46e49"}
+READING = {2: "914bf4e62795", 3: "c970ce79dfcb"}
+LOADING = {2: "0a3415d46e49", 3: "6759e6fdf74c"}
 _NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
 
 

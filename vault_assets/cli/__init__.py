@@ -1,5 +1,6 @@
 """The `vault` command. Each command imports what it needs, so that none waits for another's libraries."""
 
+import gc
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from vault_assets import GC_THRESHOLD
 from vault_assets.cli import output
 from vault_assets.model.errors import VaultError
 from vault_assets.model.project import Project
@@ -44,6 +46,7 @@ def _moment(text: str) -> datetime:
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     try:
         app()
     except (VaultError, OSError) as error:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from vault_assets import GC_THRESHOLD
 from vault_assets.cli import output
 from vault_assets.intake.sources.folder import unclaimed
 from vault_assets.model.errors import VaultError
@@ -26,7 +25,6 @@ from vault_assets.runs.run import Run
 
 def run_vault(project: Project, selection: Sequence[str], *, full_refresh: bool) -> bool:
     """Returns whether no person is needed."""
-    gc.set_threshold(GC_THRESHOLD)
     try:
         graph = as_last_selected(prepare(project))
     except BrokenProject as error:

@@ -9,7 +9,7 @@ from vault_assets.model.entities import Vault, sql_type
 from vault_assets.model.fingerprint import fingerprint
 from vault_assets.model.tables import FOREIGN, Table
 
-LOADER_VERSION = 2
+LOADER_VERSION = 3
 """Raise this when a macro would give other rows: every table is then compared with what it should hold."""
 
 _KINDS: dict[str, Callable[[Vault, Any], dict[str, Any]]] = {

@@ -1,14 +1,19 @@
 """`vault test`: load each test's deliveries into an empty scratch vault, and compare its tables with the expected."""
 
+import gc
 import json
 import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from math import ceil
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from vault_assets import GC_THRESHOLD
 from vault_assets.engines.base import Connection
 from vault_assets.model.entities import Pit
 from vault_assets.model.errors import some
@@ -24,6 +29,7 @@ from vault_assets.runs.request import Request
 from vault_assets.runs.run import Run
 
 _ROWS_SHOWN = 20
+_TESTS_WORTH_A_PROCESS = 3
 
 
 @dataclass
@@ -46,7 +52,25 @@ class Verdict:
 
 
 def run_tests(project: Project, tests: Sequence[UnitTest]) -> Iterator[Verdict]:
-    """Raises VaultError for a mistake in a test."""
+    """Raises VaultError for a mistake in a test. dbt does one thing at a time, so many tests take several processes."""
+    processes = min(os.cpu_count() or 1, len(tests) // _TESTS_WORTH_A_PROCESS)
+    if processes < 2:
+        yield from _run_in_turn(project, tests)
+        return
+    size = ceil(len(tests) / processes)
+    own, *others = (tests[start : start + size] for start in range(0, len(tests), size))
+    with ProcessPoolExecutor(len(others), get_context("spawn")) as pool:
+        running = [pool.submit(_verdicts, project.root, share) for share in others]
+        yield from _run_in_turn(project, own)
+        yield from (verdict for each in running for verdict in each.result())
+
+
+def _verdicts(root: Path, tests: Sequence[UnitTest]) -> list[Verdict]:
+    gc.set_threshold(GC_THRESHOLD)
+    return list(_run_in_turn(Project(root), tests))
+
+
+def _run_in_turn(project: Project, tests: Sequence[UnitTest]) -> Iterator[Verdict]:
     with (
         TemporaryDirectory() as name,
         scratch_vault(project, Path(name), Path(name) / "project/data/test.duckdb") as copy,

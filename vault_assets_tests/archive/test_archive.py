@@ -69,3 +69,18 @@ def test_the_specimen_of_format_2_opens(tmp_path):
         ("1", "b", 3),
         ("1", "c", 5),
     ]
+
+
+def test_the_specimen_of_format_3_opens(tmp_path):
+    """It has an erasure, a remembered order of day and month, and a withdrawal with its reason. Never change it."""
+    inbox = Inbox(tmp_path, "id: text, value: date", settings="hubs: {person: [id]}")
+    inbox.vault.edit("sources:", "hubs: {person: {key: [id]}}\nsources:")
+    shutil.copytree(SPECIMENS / "format-3", inbox.project.data / "archive")
+    inbox.intake.archive.verify()
+    assert [(file.status, file.reason) for file in inbox.take().details.files] == [
+        ("loaded", None),
+        ("loaded", None),
+        ("withdrawn", "a test file"),
+    ]
+    assert inbox.current("id, value::varchar") == [("1", "2026-02-03")]
+    assert inbox.take({"2026-01-05.csv": "id,value\nerased,\n1,\n"}).current() == [("1", None)]

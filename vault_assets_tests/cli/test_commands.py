@@ -13,6 +13,8 @@ from vault_assets import VaultError, read_table
 from vault_assets.archive.cache import SourceCache
 from vault_assets_tests.harness import Sandbox
 
+pytestmark = pytest.mark.slow
+
 HEADER = "customer_id,name,city,born,Credit limit\n"
 
 

@@ -89,3 +89,10 @@ def test_selections(loaded, selection, names):
 def test_an_unknown_asset_is_a_mistake(loaded):
     done = loaded.command("vault", "run", "hub_thng")
     assert (done.returncode, done.stderr) == (2, "Unknown asset 'hub_thng'; did you mean 'hub_thing'?\n")
+
+
+def test_show_prints_the_chosen_columns_and_names_an_unknown_one(loaded):
+    assert loaded.command("vault", "show", "sat_n", "N", "rsrc").stdout == "n\trsrc\n1\ta\nNULL\tSYSTEM\n"
+    assert loaded.command("vault", "show", "stg_a_current", "id", "--as-of", "2025-12-31").stdout == "id\n"
+    assert "first 1 rows" in loaded.command("vault", "show", "sat_n", "--limit", "1").stderr
+    assert "has no column 'rsc'; did you mean 'rsrc'" in loaded.command("vault", "show", "sat_n", "rsc").stderr

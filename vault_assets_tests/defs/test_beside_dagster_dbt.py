@@ -15,6 +15,8 @@ from vault_assets import VaultError, VaultTranslator
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import BIN, Outcome, Sandbox
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   s: {kind: changes, key: [id], columns: {id: text, v: text}, hubs: {thing: [id]}, deps: [ingest/crm]}

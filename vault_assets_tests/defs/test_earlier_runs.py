@@ -6,6 +6,8 @@ import pytest
 from vault_assets_tests.defs.ticks import Ticker
 from vault_assets_tests.harness import Sandbox, many_sources
 
+pytestmark = pytest.mark.slow
+
 Status = dg.DagsterRunStatus
 
 

@@ -15,6 +15,8 @@ from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox
 from vault_assets_tests.servers import wait_until
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   a: {kind: changes, key: [id], columns: {id: text, v: text}, hubs: {thing: [id]}}
@@ -73,7 +75,10 @@ def test_a_fresh_source_runs_its_descendants_alone(tmp_path):
     vault.drop("c/2026-01-02.csv", "id,v\n1,1\n")
     outcome = ticker.load()
     assert outcome.metadata.keys() == staged("c") | AUDIT
-    assert outcome.checks.keys() == {"source/c:no_rejected_rows", "source/c:no_held_files", "source/c:is_fresh"}
+    assert outcome.checks.keys() == {
+        *(f"source/c:{name}" for name in ("no_rejected_rows", "no_held_files", "no_drift", "is_fresh")),
+        *("deliveries:model_is_loaded", "deliveries:no_stray_files"),
+    }
     assert ticker.tick() is None
 
 

@@ -10,6 +10,8 @@ from vault_assets.engines.masking import masked_error
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox
 
+pytestmark = pytest.mark.slow
+
 MODEL = "sources:\n  s: {kind: snapshot, key: [id], columns: {id: text, name: text, n: integer}}\n"
 MART = "{{ config(materialized='table') }} select id from {{ ref('stg_s_current') }}"
 TESTS = "models: [{name: mart, description: Old., columns: [{name: id, data_tests: [unique]}]}]"

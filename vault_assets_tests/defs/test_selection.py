@@ -10,8 +10,9 @@ import pytest
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox, many_sources
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_two_fresh_sources_of_a_hundred_run_exactly_their_descendants(tmp_path):
     vault = Sandbox(tmp_path, many_sources(100))
     for number in range(100):

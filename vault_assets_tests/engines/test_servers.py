@@ -16,6 +16,8 @@ from vault_assets_tests.runs.statements import before_each_write
 from vault_assets_tests.runs.test_faults import assert_right, die_after_the_merge, in_a_process, loaded_then_late_news
 from vault_assets_tests.servers import PASSWORD
 
+pytestmark = pytest.mark.slow
+
 MARTS = ("sales_by_city",)
 
 

@@ -14,6 +14,8 @@ from vault_assets_tests.harness import Sandbox, day
 from vault_assets_tests.intake.events import event, lines
 from vault_assets_tests.reference import KEPT, Source
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   staff:

@@ -21,6 +21,8 @@ from vault_assets_tests.harness import Sandbox, day, on_postgres, on_trino
 from vault_assets_tests.intake.test_formats import workbook
 from vault_assets_tests.runs.test_faults import in_a_process
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   people: {kind: snapshot, key: [id], columns: {id: text, name: text, n: double}, hubs: {person: [id]}}
@@ -255,7 +257,6 @@ def erase_until(vault, last_step):
         vault.erase("person", [HER])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("step", [2, 9, 10, 14])
 def test_the_next_run_finishes_a_killed_erasure(vault, step):
     before = others(vault)

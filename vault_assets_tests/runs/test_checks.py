@@ -5,7 +5,7 @@ import pytest
 
 from vault_assets_tests.harness import Sandbox, md5
 
-pytestmark = pytest.mark.conformance
+pytestmark = [pytest.mark.conformance, pytest.mark.slow]
 
 MODEL = """
 sources:

@@ -10,6 +10,8 @@ from vault_assets import VaultError, read_table
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox, many_sources
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources: {a: {kind: changes, key: [id], columns: {id: text, v: {type: text, description: The value.}},
               hubs: {thing: [id]}}}
@@ -57,7 +59,7 @@ def test_custom_schemas(vault):
     vault.drop("a/2026-01-02.csv", "id,v\n1,2\n")
     vault.run()
     statements = (vault.root / "target/vault/run/vault/models/vault/satellites/sat_a.sql").read_text()
-    assert '"analytics_raw_log"."stg_a_changes__touches"' in statements
+    assert '"analytics_raw_log"."sat_a__touches"' in statements
 
 
 def test_persist_docs(vault):
@@ -114,7 +116,6 @@ def test_a_path_that_is_no_file_is_refused(tmp_path, path):
     assert "Secret" not in str(failure.value)
 
 
-@pytest.mark.slow
 def test_plain_dbt_with_many_threads_on_a_new_warehouse(tmp_path):
     vault = Sandbox(tmp_path, many_sources(8))
     replace(vault, "profiles.yml", "threads: 1", "threads: 8")
@@ -139,7 +140,6 @@ def test_a_renamed_source_stops_until_it_names_its_earlier_name(vault):
     assert vault.column("select v from analytics_sats.sat_a where v is not null order by 1") == ["1", "2"]
 
 
-@pytest.mark.slow
 def test_plain_dbt_fails_clearly_without_the_typed_rows_and_a_run_mends_it(vault):
     for path in vault.project.typed.glob("rows/*/*/*"):
         path.unlink()

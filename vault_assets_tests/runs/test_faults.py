@@ -15,6 +15,8 @@ import pytest
 from vault_assets_tests.harness import Sandbox, day, end_of, md5, on_postgres
 from vault_assets_tests.runs.statements import before_each_write
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   a: {kind: snapshot, key: [id], columns: {id: text, v: text}, hubs: {thing: [id]}}
@@ -132,7 +134,6 @@ def assert_survived(vault, faults):
         assert vault.column("select status from deliveries order by entry") == ["loaded", "replaced", *["loaded"] * 3]
 
 
-@pytest.mark.slow
 def test_kill_9_at_any_step(tmp_path):
     vault = loaded_then_late_news(tmp_path)
     exit_codes = []
@@ -147,7 +148,6 @@ def test_kill_9_at_any_step(tmp_path):
     assert (len(exit_codes) > 15, exit_codes[-1]) == (True, 0)
 
 
-@pytest.mark.slow
 def test_a_disk_that_fills_up(tmp_path):
     """Files may grow only so far: first the archive's copy fails, then the typed files, then the warehouse."""
     vault, exit_codes = loaded_then_late_news(tmp_path, others=20_000), []
@@ -177,7 +177,6 @@ def die_after_the_merge(vault):
         vault.run()
 
 
-@pytest.mark.slow
 def test_two_runs_at_once_in_two_time_zones(tmp_path):
     vault = loaded_then_late_news(tmp_path)
     runs = []

@@ -6,6 +6,8 @@ import pytest
 
 from vault_assets_tests.harness import Sandbox
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   a: {kind: snapshot, key: [id], columns: {id: text, code: integer}, hubs: {thing: [id]}}

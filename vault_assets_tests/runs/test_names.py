@@ -10,7 +10,7 @@ from vault_assets import VaultError
 from vault_assets_tests.harness import GHOST, REPOSITORY, Sandbox, on_postgres, on_trino
 from vault_assets_tests.intake.events import event, lines
 
-pytestmark = pytest.mark.conformance
+pytestmark = [pytest.mark.conformance, pytest.mark.slow]
 
 OF_ENGINES = ["rowid", "filename", "file_row_number", "file_index", "oid", "order", "select", "user", "x", "json"]
 OF_FEEDS = [

@@ -8,6 +8,8 @@ import pytest
 
 from vault_assets_tests.harness import Sandbox
 
+pytestmark = pytest.mark.slow
+
 TEXT = 'it\'s "{{ 1/0 }}" {% raw %} {# -- ; drop table hub_order; %s \\ [red]* \x1b[2J'
 HEADER = TEXT.replace("\x1b", "")
 MODEL = {
@@ -62,7 +64,6 @@ def test_text_stays_text(vault):
     assert "[red]" in history and "\x1b" not in history
 
 
-@pytest.mark.slow
 def test_build_and_docs(vault):
     before = vault.tables()
     (vault.project.data / "warehouse.duckdb").unlink()
@@ -73,7 +74,6 @@ def test_build_and_docs(vault):
     assert "model.vault.pit_order" in json.loads((vault.root / "target/catalog.json").read_text())["nodes"]
 
 
-@pytest.mark.slow
 def test_source_freshness_selects_the_fresher_sources_descendants(vault):
     assert dbt(vault, "source", "freshness").count("PASS freshness") == 2
     state = shutil.copytree(vault.root / "target", vault.root / "before")
@@ -85,7 +85,6 @@ def test_source_freshness_selects_the_fresher_sources_descendants(vault):
     assert vault.value("select count(*) from pit_order_wide") == 2
 
 
-@pytest.mark.slow
 def test_in_a_new_clone_that_has_no_data_folder(tmp_path):
     vault = Sandbox(tmp_path, example=True)
     vault.project.data.rmdir()

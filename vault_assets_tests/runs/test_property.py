@@ -28,6 +28,8 @@ from vault_assets_tests.harness import BEGINNING, END, GHOST, Sandbox, day, end_
 from vault_assets_tests.intake.events import lines
 from vault_assets_tests.reference import KEPT, REJECTED, Source, hash_key
 
+pytestmark = pytest.mark.slow
+
 SEED = int(os.environ.get("VAULT_TEST_SEED", 20260105))
 EXAMPLES = int(os.environ.get("VAULT_TEST_EXAMPLES", 30))
 MODEL = """

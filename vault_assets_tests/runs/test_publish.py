@@ -13,6 +13,8 @@ from vault_assets.archive.lock import locked
 from vault_assets_tests.defs.ticks import Ticker
 from vault_assets_tests.harness import Sandbox
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   a: {kind: changes, key: [id], columns: {id: text, v: text}}

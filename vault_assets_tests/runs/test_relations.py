@@ -6,6 +6,8 @@ from vault_assets import VaultError
 from vault_assets_tests.defs.ticks import Ticker
 from vault_assets_tests.harness import END, Sandbox, day, md5, on_trino
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   products:
@@ -124,7 +126,6 @@ def test_a_fresher_dbt_source_runs_its_descendants_and_nothing_else(vault):
     assert [parents[name] for name in ("source/lines", "stg_lines_changes")] == [{"shop/lines"}, {"source/lines"}]
 
 
-@pytest.mark.slow
 def test_plain_dbt_says_what_to_run_and_an_emptied_relation_is_held(vault):
     vault.run()
     assert vault.command("dbt", "build", cwd=vault.root).returncode == 0

@@ -12,6 +12,8 @@ from vault_assets.model.includes import read_model
 from vault_assets_tests.harness import Sandbox, md5, on_trino
 from vault_assets_tests.willibald import DATES, deliver
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parent / "willibald_model"
 MODEL = json.dumps(read_model(FOLDER / "vault.yml")[0] | {"include": []})
 """The same in one file."""

@@ -11,6 +11,8 @@ from vault_assets_tests.runs.test_feeds import FILES
 from vault_assets_tests.runs.test_willibald import MODEL as WILLIBALD
 from vault_assets_tests.willibald import DATES, deliver
 
+pytestmark = pytest.mark.slow
+
 
 def suggested(vault):
     vault.model(suggest_model(vault.project, lambda _: None))
@@ -79,7 +81,6 @@ def test_the_example(tmp_path):
     assert list(model.dimensions) == ["customer"]
 
 
-@pytest.mark.slow
 def test_willibald(tmp_path):
     vault = Sandbox(tmp_path, WILLIBALD)
     right = keys(load_vault(vault.project.model_file))

@@ -7,6 +7,8 @@ from vault_assets.model.load import load_vault
 from vault_assets_tests.defs.ticks import Ticker, selected
 from vault_assets_tests.harness import Sandbox, on_postgres
 
+pytestmark = pytest.mark.slow
+
 PEOPLE = """
 sources:
   people: {kind: snapshot, key: [id], columns: {id: text, name: text, n: integer}, hubs: {person: [id]}}

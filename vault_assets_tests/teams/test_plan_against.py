@@ -7,6 +7,8 @@ import pytest
 
 from vault_assets_tests.harness import Sandbox
 
+pytestmark = pytest.mark.slow
+
 MODEL = """
 sources:
   people: {kind: snapshot, key: [id], columns: {id: text, name: text, city: text}, hubs: {person: [id]}}
@@ -79,7 +81,6 @@ def test_a_source_may_stop_and_with_the_archive_it_will(clone, production):
     assert compare(clone)[1][0].startswith("people will stop: people/2026-01-01.csv was loaded, but")
 
 
-@pytest.mark.slow
 def test_rows_are_counted_on_productions_archive_without_a_write_or_a_value(clone, production):
     def state():
         return {path: path.stat().st_mtime_ns for vault in (clone, production) for path in vault.root.rglob("*")}

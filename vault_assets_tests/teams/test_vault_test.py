@@ -18,10 +18,12 @@ GIVEN = 'given: {s/2026-01-05.csv: "id,n\\na,1\\nb,\\n"}\n'
 def test_the_examples_tests_pass_and_leave_the_vault_alone(tmp_path):
     vault = Sandbox(tmp_path, example=True)
     vault.environment["VAULT_ARCHIVE_URL"] = str(tmp_path / "production")
+    for number in range(4):  # enough for a second process
+        vault.write(f"tests/vault/copy_{number}.yml", (vault.root / "tests/vault/a_move.yml").read_text())
     before = set(tmp_path.rglob("*"))
     done = vault.command("vault", "test")
     assert (done.stdout.splitlines()[-1], done.returncode, set(tmp_path.rglob("*"))) == (
-        "2 passed, 0 failed.",
+        "6 passed, 0 failed.",
         0,
         before,
     )
