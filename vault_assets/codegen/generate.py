@@ -72,7 +72,7 @@ def _listing(names: Iterable[str]) -> str:
 
 
 def _generated_files(folder: Path) -> set[str]:
-    """Those in the folder's list. Where that names none, as in a copy without dot files, their content shows it."""
+    """The generated files, as the folder's list names them. If the list is lost, their content shows which they are."""
     lines = (folder / _LIST).read_text("utf-8").splitlines() if (folder / _LIST).exists() else []
     present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*.[sy][qm]l")}
     if lines[:1] == [f"# {MARK}"] and f"/{_LIST}" in lines:

@@ -15,7 +15,7 @@ def has_row_key(source: Source, columns: Iterable[Column], parent: Hub | Link) -
 
 
 def follows_one_row(satellite: SourceSatellite) -> bool:
-    """Whether no two of the source's keys ever compete for one of its rows."""
+    """Whether each of the satellite's parents is carried by only one of the source's keys."""
     source, driving = satellite.source, satellite.driving_key
     if satellite.multi_active or len(driving) > 1:
         return False

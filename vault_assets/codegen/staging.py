@@ -1,4 +1,4 @@
-"""Macro arguments for the tables that read published deliveries."""
+"""Macro arguments for the tables that read exported deliveries."""
 
 from typing import Any
 

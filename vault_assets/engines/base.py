@@ -127,13 +127,13 @@ class Engine(ABC):
     """Whether each look at the warehouse may count every table's rows."""
     bytes_literal = "from_hex('{}')"
     errors_about_sql: re.Pattern[str]
-    """Finds the errors that quote the query. Any other may quote a row's values."""
+    """Matches the errors that quote only the query. Any other error may quote a row's values."""
 
     def __init__(self, project: Project, target: Target) -> None:
         self.project, self.target = project, target
         self.mark_table = Location(target.database, f"{target.schema_name.lower()}_log", "mark")
         self.purged_table = self.mark_table._replace(name="purged")
-        """Says, by source, which erasures the warehouse has seen through."""
+        """The table that says, for each source, which erasures are finished in this warehouse."""
 
     @staticmethod
     def address(credentials: Any) -> str:
@@ -165,7 +165,7 @@ class Engine(ABC):
             connection.create_schema(database, schema)
 
     def mark(self, connection: Connection, present: set[Location]) -> str | None:
-        """What the last run left in the warehouse. It tells it from any other, and from an older copy of itself."""
+        """The text that the last run left in the warehouse. Another warehouse, or a backup of this one, has another."""
         if self.mark_table.folded() not in present:
             return None
         return next((str(mark) for (mark,) in connection.rows(f"select mark from {self.mark_table}")), None)

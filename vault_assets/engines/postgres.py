@@ -61,7 +61,7 @@ class PostgresConnection(Connection):
         return super().execute(("" if needs_own_transaction else self.settings) + _with_short_names(sql))
 
     def tables(self, near: Iterable[Location]) -> set[Location]:
-        """Under the names that they would have on another engine."""
+        """Tables whose names were shortened are given under their full names."""
         known = list(near)
         logs = (each.log(part) for each in known for part in ("state", "touches", "seen", "read"))
         full = {each._replace(name=short_name(each.name)).folded(): each.folded() for each in logs}
@@ -83,7 +83,9 @@ class PostgresConnection(Connection):
         return Fetched.of_csv(scratch, columns, path)
 
     def create_schema(self, database: str, schema: str) -> None:
-        if not self.rows(f"select 1 from pg_namespace where nspname = {sql_literal(schema)}"):  # it may be given
+        if not self.rows(
+            f"select 1 from pg_namespace where nspname = {sql_literal(schema)}"
+        ):  # a user who may not create one is given it
             self.rows(f"create schema {sql_name(schema)}")
 
     def drop_table(self, table: str, *, is_view: bool = False) -> None:

@@ -34,7 +34,7 @@ class PostgresStore:
 
     @contextmanager
     def try_lock(self) -> Iterator[bool]:
-        """It belongs to a transaction, so it works through a pooler too. The server frees it when its holder dies."""
+        """The lock belongs to a transaction, so it works through a pooler too, and ends when its holder dies."""
         with self.engine.connect(lambda _: None) as connection:
             connection.rows("begin isolation level read committed; set local idle_in_transaction_session_timeout = 0")
             is_free = connection.value(self.lock_query)

@@ -51,7 +51,7 @@ def renewing(renew: Callable[[], object]) -> Iterator[None]:
 
 
 class FolderStore:
-    """In object storage, which has no locks. Whoever wants one writes a claim, and has it if it sees no other claim."""
+    """Object storage has no locks. So a run writes a claim, and has the lock if it then sees no other claim."""
 
     def __init__(self, folder: Folder) -> None:
         self.items, self.claims = folder / "items", folder / "claims"

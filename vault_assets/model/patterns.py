@@ -10,7 +10,7 @@ _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _DIGITS = dict.fromkeys(_CALENDAR, r"\d{1,2}") | {"year": r"\d{4}", "epoch": r"\d{9,10}", "epoch_ms": r"\d{12,13}"}
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
 _MAX_WILDCARDS = 5
-"""A match can take as long as the path's length to the power of this."""
+"""Each wildcard multiplies the time that matching a path can take, so their number is limited."""
 
 
 @cache

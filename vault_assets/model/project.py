@@ -15,7 +15,7 @@ class Project:
     root: Path
     archive: str | None = None
     known_at: datetime | None = None
-    """With these two, it is a replay: it loads what that archive knew at that time, and writes nothing to it."""
+    """A replay has both: it loads what that archive knew at that time, and writes nothing to it."""
     landing: str | None = None
     """Another landing folder than the usual one, for a vault in a scratch folder."""
     shared_id: str | None = None

@@ -21,5 +21,5 @@ def sql_time(utc: datetime) -> str:
 
 
 def any_of(conditions: Iterable[str]) -> str:
-    """A condition that is never NULL, and false where there is none."""
+    """Whether any of the conditions holds. The result is never NULL, and false for an empty list."""
     return f"coalesce({' or '.join(conditions) or 'false'}, false)"

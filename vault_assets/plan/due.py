@@ -40,7 +40,7 @@ class Tokens:
         return fingerprint(node.definition, period, [self.of_parent(node, parent, built) for parent in node.parents])
 
     def of_source(self, id: str) -> str:
-        """For a source that reads no relation, it only names its failures."""
+        """A source's token. Unless the source reads a dbt relation, it serves only to tell its failures apart."""
         node = self.graph.nodes[id]
         return self.of(node) if node.parents else node.definition
 

@@ -65,7 +65,7 @@ def as_last_selected(graph: Graph) -> Graph:
 
 
 def listed_sources(graph: Graph) -> set[str]:
-    """Those whose files for the audit tables are there."""
+    """The sources whose exported files for `deliveries` and `rejects` exist."""
     return {id for id, each in graph.sources.items() if all(map(Path.exists, audit_files(graph.project, each.name)))}
 
 
@@ -103,7 +103,7 @@ def _look_at_sources(seen: Observation, remember: bool) -> None:
 
 
 def _look_at_warehouse(seen: Observation) -> None:
-    """After each write to it. While someone holds it, that is left to a later look."""
+    """The warehouse is inspected after each write to it. While someone has it open, that waits for a later look."""
     graph, progress, engine = seen.graph, seen.progress, seen.graph.engine
     notice_missing_files(graph, progress)
     if not engine.exists():

@@ -16,14 +16,14 @@ _CHEAP_SECONDS = 0.1
 
 
 def probed_sources(graph: Graph) -> list[Node]:
-    """Those that say when their rows were loaded, those that sources read, and others' models that ours read."""
+    """The relations to watch: dbt sources with a load time or that a source reads, and models that others build."""
     read = {parent for node in graph.of_kind("model", "ephemeral", "publish") for parent in node.parents}
     feeding = graph.ancestors(graph.sources) | (read & graph.left_out)
     return [node for node in graph.of_kind("foreign") if node.loaded_at or node.id in feeding]
 
 
 def probes_due(graph: Graph, progress: Progress, now: datetime) -> list[Node]:
-    """After a minute, or after a write to the warehouse; and a slow one no more often than its cost allows."""
+    """A relation is probed again after a minute or a write to the warehouse, and a slow one less often."""
 
     def is_due(last: Probe) -> bool:
         if last.seconds > _CHEAP_SECONDS and now < last.at + timedelta(seconds=last.seconds / _SHARE_OF_TIME):

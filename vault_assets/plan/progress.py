@@ -14,11 +14,11 @@ from vault_assets.project.graph import Graph
 from vault_assets.project.manifest import Version
 
 PAUSES = tuple(timedelta(seconds=seconds) for seconds in (0, 30, 120, 480, 1800))
-"""After the first, second, ... failure in a row. The last repeats."""
+"""The pauses after the first, second and later failures in a row. The last one repeats."""
 WHOLE_RUN = "run"
 """The failures of runs that never got to work, or were cancelled, are kept under this id."""
 PURGE = "erasure"
-"""Likewise those of an erasure's last step."""
+"""The failures of an erasure's last step are kept under this id."""
 UNKNOWN = ""
 """The token of a table that exists, but may hold anything."""
 _SHARED_NAME = "plan"
@@ -88,9 +88,9 @@ class Progress(CacheFile):
     """Tables in the warehouse that the model no longer has."""
     last_run: str | None = None
     last_run_at: datetime | None = None
-    """When it was last known to be at work."""
+    """When the last run was last known to be at work."""
     last_counted_run: str | None = None
-    """The last one that counted as a failure of the whole run."""
+    """The last Dagster run that was counted as a failure of the whole run."""
     left_out: set[str] = set()
     """The user's nodes that the Dagster definitions leave to others."""
 

@@ -56,7 +56,7 @@ class Steps:
                 self.tables[node.id] = step
 
     def _read_warehouse(self) -> tuple[set[str], dict[str, list[tuple[int, str, bool]]]]:
-        """The models that it has, and the ledger entries that each source's change list has seen."""
+        """The models that the warehouse has, and the ledger entries that each source's change list has seen."""
         if self.seen.is_run_at_work or not self.graph.engine.exists():
             return set(self.progress.done), {}
         with self.graph.engine.connect(lambda _: None, read_only=True, timeout=_WAIT_SECONDS) as connection:
@@ -65,7 +65,7 @@ class Steps:
             return present, warehouse.entries(self.seen.work)
 
     def _of_source(self, id: str) -> datetime | bool | None:
-        """Describe its files. Returns the earliest time that changes, or False if the source stops."""
+        """Describe a source's files. Returns the earliest time that changes, or False if the source stops."""
         source, work = self.graph.sources[id], self.seen.work[id]
         intake, found = self.graph.intake(id), work.found
         deliveries, known, times = Deliveries(source, work.ledger), work.ledger.latest(), []

@@ -26,7 +26,7 @@ class Warehouse:
         return location.folded() in self.present
 
     def inspect(self, progress: Progress, *, counting: bool) -> None:
-        """Take back what is no longer so: the warehouse is another, a table was dropped, or rows came or went."""
+        """Mark as due what no run left so: in another warehouse, after a dropped table, or after rows came or went."""
         if self.engine.mark(self.connection, self.present) != progress.mark:
             progress.done, progress.checked, progress.purge.under_way = {}, {}, {}
         purged = self.engine.purged_table

@@ -23,7 +23,7 @@ class Version(NamedTuple):
     """Of a generated table's model."""
 
     shape: str
-    """Changes with its columns."""
+    """A fingerprint of its columns and their types."""
     definition: str
 
 
@@ -44,7 +44,7 @@ class Node(BaseModel):
     is_view: bool = False
     materialized: str | None = None
     keeps_history: bool = False
-    """Of a user's table that cannot be built anew without loss."""
+    """Whether it is a user's table that cannot be built anew without loss, such as a dbt snapshot."""
     attached_to: str | None = None
     generic: str | None = None
     column: str | None = None

@@ -42,7 +42,7 @@ class Status(BaseModel):
     sources: list[SourceStatus]
     failures: dict[str, str]
     problems: list[str]
-    """Those of no one source."""
+    """The problems that concern the whole vault."""
     notices: list[str]
     due: list[str]
     """What the next run will do."""

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from vault_assets import VaultError
-from vault_assets.intake.typing import files
+from vault_assets.intake.typing import files, small_files
 from vault_assets_tests.harness import day
 from vault_assets_tests.intake.inbox import Inbox
 
@@ -262,6 +262,7 @@ def test_paths_and_rows_follow_one_set_of_zone_rules(tmp_path):
 def test_each_of_a_days_parts_is_read_once_however_they_arrive(tmp_path, monkeypatch):
     reads, read_file = [], files.read_file
     monkeypatch.setattr(files, "read_file", lambda *given, **options: reads.append(1) or read_file(*given, **options))
+    monkeypatch.setattr(small_files, "MOST_BYTES", 0)
     inbox = Inbox(tmp_path)
     for number in range(8):
         inbox.take({f"2026-01-05/part-{number}.csv": csv([number])})

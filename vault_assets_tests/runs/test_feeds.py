@@ -9,7 +9,7 @@ import pytest
 from vault_assets_tests.harness import Sandbox, day
 from vault_assets_tests.intake.events import MS, lines
 
-pytestmark = pytest.mark.conformance
+pytestmark = [pytest.mark.conformance, pytest.mark.slow]
 
 OWN = 'columns: {id: integer, name: text, born: date, price: "decimal(8,2)"}'
 SCALED = OWN.replace('"decimal(8,2)"', '{type: "decimal(8,2)", scale: 2}')

@@ -29,6 +29,7 @@ def test_the_examples_tests_pass_and_leave_the_vault_alone(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_rows_that_differ_are_shown_and_each_test_starts_empty(tmp_path):
     vault = Sandbox(tmp_path, MODEL)
     vault.write("tests/vault/a.yml", GIVEN + "expect: {sat_n: [{n: 1, ldts: 2026-01-05}, {n: null, ldts: 2026-01-05}]}")

@@ -143,7 +143,7 @@
   timezone('{{ zone }}', timezone('UTC', {{ time }}))
 {%- endmacro %}
 
-{# The published rows of these deliveries of a source, as a relation. It may hold those of the others too. #}
+{# The exported rows of these deliveries of a source, as a relation. It may hold those of the others too. #}
 {% macro vault_typed_rows(t, ids, is_all) -%}
   {{ return(adapter.dispatch('vault_typed_rows')(t, ids, is_all)) }}
 {%- endmacro %}
@@ -151,7 +151,7 @@
   {{ vault_parquet('rows/' ~ t.source ~ '/' ~ t.read_definition, t.typed_columns, ids, is_all) }}
 {%- endmacro %}
 
-{# The published `deliveries` or `rejects` of one source, or with none of all, as a relation. #}
+{# The exported `deliveries` or `rejects` of one source, or with none of all, as a relation. #}
 {% macro vault_typed_audit(folder, columns, source) -%}
   {{ return(adapter.dispatch('vault_typed_audit')(folder, columns, source)) }}
 {%- endmacro %}
@@ -159,7 +159,7 @@
   {{ vault_parquet(folder, columns, [source] if source else none, false) }}
 {%- endmacro %}
 
-{# For an engine that reads the published files itself: the named ones, or all in the folder. #}
+{# For an engine that reads the exported files itself: the named ones, or all in the folder. #}
 {% macro vault_parquet(folder, columns, names, is_all) -%}
   {{ return(adapter.dispatch('vault_parquet')(folder, columns, names, is_all)) }}
 {%- endmacro %}

@@ -16,6 +16,12 @@
 {% macro vault_loads_kept() %}{{ return(100) }}{% endmacro %}
 
 
+{#
+  What a plan needs to know of this load:
+    is_new     the table must be created          is_whole   all of its rows must be worked out
+    own        its state after the last load      parents    each parent's state now
+    unread     for each parent with new loads, the last one that this table has read
+#}
 {% macro vault_open_load(t, exists) -%}
   {%- set logs = {'own': vault_log(this, 'state'), 'seen': vault_log(this, 'seen'), 'read': vault_log(this, 'read')} -%}
   {%- for parent in t.parents %}{% do logs.update({parent: vault_log(ref(parent), 'state')}) %}{% endfor -%}

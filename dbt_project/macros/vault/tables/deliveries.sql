@@ -1,4 +1,4 @@
-{# What the change list reads: the published deliveries of one source. A snapshot comes as its difference from the last. #}
+{# What the change list reads: the exported deliveries of one source. A snapshot comes as its difference from the last. #}
 
 {% macro vault_listing(t) -%}
   {{ vault_typed_audit('deliveries', t.listing_columns, t.source) }}
