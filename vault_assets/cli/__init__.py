@@ -45,6 +45,15 @@ def _moment(text: str) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def _encoding_of_source(text: str) -> tuple[str, str]:
+    source, _, encoding = text.partition("=")
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise VaultError(f"--encoding {text}: expected a source and its encoding, such as crm=cp1252") from None
+    return source, encoding
+
+
 def main() -> None:
     gc.set_threshold(GC_THRESHOLD)
     try:
@@ -70,6 +79,9 @@ def suggest(
     relations: Annotated[
         list[str] | None, typer.Argument(metavar="[RELATION]...", help="dbt models, or sources as source.table.")
     ] = None,
+    encoding: Annotated[
+        list[str] | None, typer.Option(metavar="SOURCE=NAME", help="Of files that are not UTF-8, such as crm=cp1252.")
+    ] = None,
 ) -> None:
     """Profile the landing files, or dbt's relations, and print a vault.yml with the evidence in comments."""
     from vault_assets.suggest import suggest_for_relations, suggest_model
@@ -80,7 +92,7 @@ def suggest(
 
             model = suggest_for_relations(Project.find(), describe_relations(Project.find(), relations), on_progress)
         else:
-            model = suggest_model(Project.find(), on_progress)
+            model = suggest_model(Project.find(), on_progress, dict(map(_encoding_of_source, encoding or ())))
     typer.echo(model, nl=False)
 
 

@@ -144,7 +144,6 @@ def show_erasure(report: "Report", *, is_done: bool) -> None:
                 "Rows that go",
                 "Rows that are blanked",
                 "Others' rows that lose a value",
-                "Updates that kept one",
             ],
             [
                 (
@@ -153,7 +152,6 @@ def show_erasure(report: "Report", *, is_done: bool) -> None:
                     each.rows["goes"],
                     each.rows["is blanked"],
                     each.rows["loses a value"],
-                    each.followers,
                 )
                 for source, each in counted.items()
             ],
@@ -162,7 +160,14 @@ def show_erasure(report: "Report", *, is_done: bool) -> None:
         say(f"Linked to them, and not erased: {some(linked, 50)}")
     for source, tally in tallies.items():
         if tally.trimmed_files:
-            say(f"{source}: {tally.trimmed_files:,} file(s) lose what is not a row, such as other sheets.")
+            say(
+                f"{source}: {tally.trimmed_files:,} file(s) are kept as their rows alone. Their other parts, such as a "
+                "workbook's other sheets or a zip's other files, cannot be searched and might name these people."
+            )
+        if tally.rows["is blanked"]:
+            say(f"{source}: a blanked row keeps only its key, its time and the columns that `on_erase.keep` names.")
+        if tally.followers:
+            say(f"{source}: {tally.followers:,} later update(s) left an erased value unchanged, and so lose it too.")
         if tally.silent_followers:
             say(
                 f"{source}: {tally.silent_followers:,} partial update(s) of their rows do not repeat the key, so the "
@@ -175,7 +180,7 @@ def show_erasure(report: "Report", *, is_done: bool) -> None:
     if report.named_files:
         say(f"These files' names hold a key, and stay in the ledger: {some(report.named_files, 50)}")
     if is_done:
-        say("They are erased from the archive. The next run of all assets removes them from the warehouse.")
+        say("They are erased from the archive. The next `vault run`, or run of all assets, clears the warehouse.")
     elif counted:
         say("Nothing is erased yet. Add --yes to erase them for good.")
     else:

@@ -54,7 +54,9 @@ def checks_of(vault: Vault, table: Table, argument: dict[str, Any]) -> Iterator[
     if table.kind == "current" and isinstance(entity, Source) and entity.roles:
         unheld = [column.name for column in unheld_columns(vault, entity)]
         description = "The current rows can be put together again from hubs, links and satellites."
-        description += f" No table holds: {', '.join(unheld)}." if unheld else ""
+        description += (
+            f" No table holds: {', '.join(unheld)}. Add them to a satellite to keep their history." if unheld else ""
+        )
         holders = list(_holders(vault, entity))
         is_implied = not unheld and all(_holds_every_row(each) for each in _holding(vault, entity))
         yield check(

@@ -118,7 +118,7 @@ class SourceErasure:
             stored, status = entry.stored, deliveries.statuses[entry.number]
             if not (stored.rows_left and (self.sought or not stored.is_stripped) and self._needs_search(entry.file)):
                 continue
-            log(f"{self.source.name}/{entry.file}, for erased keys")
+            log(f"{self.source.name}/{entry.file} (searching it for erased people)")
             time = deliveries.times.get(entry.number, entry.received_at)
             context = self._context(time, entry.received_at, day_orders.get(entry.number))
             file = File(

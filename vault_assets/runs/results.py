@@ -67,7 +67,9 @@ def summarise(graph: Graph, results: Sequence[Result]) -> str:
             counts = [result.counts.get(key, 0) for key in ("added", "changed", "deleted")]
             changed += [(sum(counts), f"{name} (+{counts[0]:,} ~{counts[1]:,} -{counts[2]:,})")] if any(counts) else []
             is_users_model = result.unique_id in users_models
-            is_new_and_empty = result.counts.get("is_rebuilt") and not any(counts)
+            is_new_and_empty = (
+                result.counts.get("is_rebuilt") and not any(counts) and result.unique_id not in graph.audit_tables
+            )
             if result.status == "success" and (is_users_model or is_new_and_empty):
                 built.append(name)
         elif outcome := result.outcome:

@@ -131,7 +131,7 @@ def _satellites(shapes: Sequence[Shape], relations: Relations, by_hub: dict[Draf
             taken.add(name := identifier(re.sub("_history$", "_past", source) + suffix, taken))
             by_hub[hub].append(name)
             most = max((rates[each] for each in fields), default=0)
-            evidence = f"up to {most:.0%} of the keys change in a delivery" if most else ""
+            evidence = f"the busiest column changes for {most:.0%} of the keys, on average" if most else ""
             yield _comment(f"{name}: {{parent: {hub.name}, source: {source}, columns: {_names(fields)}}}", evidence)
 
 
@@ -157,7 +157,9 @@ def _star(
             roles = ", ".join(f"{each.role}: {free('dim_', each.hub.name)}" for each in references)
             at = f" at: {times[0].name}," if times else ""
             entry = f"{{source: {shape.profile.name},{at} columns: {_names(amounts)}, dimensions: {{{roles}}}}}"
-            evidence = "CHECK: `at` is the first of its dates" if len(times) > 1 else ""
+            evidence = (
+                "CHECK: the source has several dates; is `at` the one on which it happened?" if len(times) > 1 else ""
+            )
             facts.append(_comment(f"{free('fct_', shape.profile.name)}: {entry}", evidence))
             used |= {each.hub for each in references}
         else:

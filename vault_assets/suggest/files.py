@@ -29,11 +29,14 @@ class Question(Exception):
     """The files do not show how to read a source, so the draft leaves it out and asks."""
 
 
-def profile_folder(scratch: ScratchDb, landing: Folder, name: str, table: str, notes: list[str]) -> Profile | None:
+def profile_folder(
+    scratch: ScratchDb, landing: Folder, name: str, table: str, notes: list[str], encoding: str | None
+) -> Profile | None:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         notes.append(f"Left out {name!r}: a source's folder needs a name such as {identifier(name, ())}.")
         return None
     folder, profile = landing / name, Profile.begin(scratch, name, table)
+    profile.format |= {"encoding": encoding} if encoding else {}
     files = {path: stat for path, stat in folder.files().items() if not is_passed_over(path)}
     is_dms = any(re.fullmatch(r"LOAD[0-9A-F]{8}\..*", path.rpartition("/")[2]) for path in files)
     for path in sorted(files, key=natural_order):
@@ -47,21 +50,28 @@ def profile_folder(scratch: ScratchDb, landing: Folder, name: str, table: str, n
             notes.append(f"QUESTION: {name}/{path}: {question}.")
             return None
         except (Unreadable, ValueError, duckdb.Error) as error:
-            notes.append(f"Left out {name}/{path}: {str(error).splitlines()[0]}")
+            cause = str(error).splitlines()[0]
+            if "`encoding" in cause:  # there is no vault.yml yet in which to set it
+                cause = (
+                    f"{cause.partition(';')[0]}; name their encoding, as in `vault suggest --encoding {name}=cp1252`"
+                )
+            notes.append(f"Left out {name}/{path}: {cause}")
     _join_renamed_columns(scratch, profile)
     return profile if profile.finish(scratch) else None
 
 
 def _read(scratch: ScratchDb, folder: Folder, path: str, profile: Profile, is_dms: bool) -> RawFile:
-    local, request = folder.fetch(path, scratch.folder), Request(scratch, path, FormatSpec(header=profile.has_header))
+    format = FormatSpec.model_validate({key: value for key, value in profile.format.items() if key == "encoding"})
+    local = folder.fetch(path, scratch.folder)
+    request = Request(scratch, path, format.model_copy(update={"header": profile.has_header}))
     raw = read_file(local, request)
     is_text = not (raw.is_json or raw.stored_types) or file_format(path) == "workbook"
     if not profile.files and is_text and _starts_with_values(scratch, raw):
         profile.has_header = False
-        raw = read_file(local, replace(request, format=FormatSpec(header=False)))
+        raw = read_file(local, replace(request, format=format.model_copy(update={"header": False})))
     if records := profile.format.get("records") or _list_of_records(raw, request):
         profile.format["records"] = records
-        raw = read_file(local, replace(request, format=FormatSpec(records=records)))
+        raw = read_file(local, replace(request, format=format.model_copy(update={"records": records})))
     if not profile.feed and is_rewritten(raw, request):
         profile.feed = "debezium"
     raw = with_nested_fields(in_debezium_envelope(raw, request) if profile.feed == "debezium" else raw, request)

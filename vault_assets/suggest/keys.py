@@ -190,7 +190,7 @@ def _compare_deliveries(scratch: ScratchDb, shape: Shape) -> None:
         shape.kind_evidence = f"the rows that go are always the oldest by {window}: a rolling window, not deletions"
     else:
         shape.kind = "snapshot"
-        shape.kind_evidence = f"at least {recurring:.0%} of the keys come again, {unchanged:.0%} of them unchanged"
+        shape.kind_evidence = f"{recurring:.0%} of the keys come again, on average {unchanged:.0%} of them unchanged"
 
 
 def _rolling_window(scratch: ScratchDb, shape: Shape, pairs: str, last: int) -> str | None:

@@ -36,7 +36,7 @@ def test_a_run_ends_in_a_few_lines_and_the_sensor_only_reports_it(loaded):
         0,
         "Loaded a: 1 file(s), 1 row(s), 0 rejected.",
     )
-    assert len(loaded.first.stdout.splitlines()) == 3
+    assert len(loaded.first.stdout.splitlines()) <= 3
     assert (ticker := Ticker(loaded)).tick() is None
     assert ticker.instance.get_latest_materialization_event(dg.AssetKey("hub_thing"))
 

@@ -141,3 +141,13 @@ def test_a_relation_keeps_types_that_are_wider_than_its_values(tmp_path):
     with vault.active():
         vault.model(suggest_for_relations(vault.project, describe_relations(vault.project, ["a"]), lambda _: None))
     assert [column.type for column in load_vault(vault.project.model_file).sources["a"].columns] == TYPES
+
+
+def test_files_that_are_not_utf_8_need_their_encoding_named(tmp_path):
+    vault = Sandbox(tmp_path)
+    vault.drop("members/2026-01-05.csv", "id;name\n1;Müller\n2;Koch\n".encode("cp1252"))
+    assert "`vault suggest --encoding members=cp1252`" in vault.command("vault", "suggest").stderr
+    assert "expected a source and its encoding" in vault.command("vault", "suggest", "--encoding", "cp1252").stderr
+    vault.model(vault.command("vault", "suggest", "--encoding", "members=cp1252").stdout)
+    vault.run(["source/members", "stg_members_changes"])
+    assert vault.column("select name from stg_members_changes order by id") == ["Müller", "Koch"]
