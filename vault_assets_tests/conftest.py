@@ -7,8 +7,8 @@ import pytest
 from vault_assets import GC_THRESHOLD
 from vault_assets_tests.servers import as_variables, postgres
 
-LONGEST = ("test_property", "test_willibald")
-"""These start first, so that neither is left to run alone at the end."""
+LONGEST = ("test_property", "test_manual", "test_screens", "test_debezium", "test_faults", "test_willibald")
+"""These start first, so that none is left to run alone at the end."""
 
 
 def pytest_addoption(parser):

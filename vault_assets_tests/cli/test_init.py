@@ -52,7 +52,7 @@ def test_installed_outside_the_checkout(tmp_path, origin):
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, package)
     installed = {path: path.stat().st_mtime_ns for path in site.rglob("*")}
     shipped = {path.name for path in (site / "vault_assets/example").iterdir()}
-    assert shipped == {"dbt_project.yml", "profiles.yml", "vault.yml", "landing", "macros", "models"}
+    assert shipped == {"dbt_project.yml", "profiles.yml", "vault.yml", "landing", "macros", "models", "tests"}
     assert not (site / "vault_assets/example/models/vault").exists()
 
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}

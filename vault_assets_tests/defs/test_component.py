@@ -67,7 +67,7 @@ def test_one_new_file_reaches_the_marts(tmp_path):
     vault = Sandbox(root, MODEL)
     vault.environment = environment
     vault.write("models/marts/mart.sql", MART)
-    (root / "shop/defs/vault/defs.yaml").write_text(block_of("dagster-project.md", "vault_assets.VaultComponent"))
+    (root / "shop/defs/vault/defs.yaml").write_text(block_of("dagster-project.md", "type: vault_assets"))
     (root / "shop/defs/marts").mkdir()
     (root / "shop/defs/marts/defs.yaml").write_text(block_of("dagster-project.md", "dagster_dbt.DbtProjectComponent"))
     (root / "shop/defs/automation.py").write_text(block_of("dagster-project.md", "AutomationConditionSensor"))

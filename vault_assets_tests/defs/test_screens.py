@@ -77,7 +77,10 @@ class Server:
         return wait_until(statuses, 300, f"run {number}")[0]
 
     def tick(self):
-        return self.ask(TICK)["repositoriesOrError"]["nodes"][0]["sensors"][0]["sensorState"]["ticks"][0]
+        def ticks():
+            return self.ask(TICK)["repositoriesOrError"]["nodes"][0]["sensors"][0]["sensorState"]["ticks"]
+
+        return wait_until(ticks, 60, "the first tick")[0]
 
     def metadata(self, asset):
         return {entry["label"]: entry for entry in self.assets()[asset]["assetMaterializations"][0]["metadataEntries"]}

@@ -104,7 +104,7 @@ def assert_as_the_reference(vault, files, person):
     assert traces(vault, SOURCES) == []
 
 
-@pytest.mark.parametrize("seed", [SEED, *(pytest.param(SEED + more, marks=pytest.mark.slow) for more in (1, 2))])
+@pytest.mark.parametrize("seed", [SEED, SEED + 1])
 def test_the_result_does_not_depend_on_when_a_person_is_erased(tmp_path, seed):
     rng, vault, old_rows = random.Random(seed), Sandbox(tmp_path, MODEL), {}
     people = rng.sample(["Al", "Bo", "Cy", "Di", person := SECRET], 5)

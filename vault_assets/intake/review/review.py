@@ -106,14 +106,14 @@ class Review:
         return {}
 
     def _unreadable(self, revision: Revision, new: list[Entry]) -> dict[int, Hold]:
-        typed, time, causes = self.typed, revision.time, {}
+        typed, time, causes, numbers = self.typed, revision.time, {}, {entry.number for entry in new}
         for entry in new:
             if typed.facts(entry, time).has_unclear_days and len(self.day_orders) == 1:
                 typed.settle_days(entry, time, *self.day_orders)
         for entry in revision.entries:
             facts = typed.facts(entry, time)
             # No setting can change how a file is read once an erasure has rewritten it, so there a person may decide.
-            if cause := facts.unreadable or (entry in new and not entry.stored.is_stripped and facts.doubt):
+            if cause := facts.unreadable or (entry.number in numbers and not entry.stored.is_stripped and facts.doubt):
                 causes[entry.number] = self.remedies.unreadable(entry, cause)
         if not causes:
             return {}
