@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from vault_assets_tests.benchmarks import commands, many_files, pit, readers, small_runs, snapshot, star, warehouse
@@ -32,11 +33,13 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m vault_assets_tests.benchmarks", description=__doc__)
     parser.add_argument("--size", choices=SIZES, default="usual")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--repeats", type=int, help="how often a short step is timed")
     arguments = parser.parse_args()
+    size = replace(SIZES[arguments.size], repeats=arguments.repeats or SIZES[arguments.size].repeats)
     report_header()
     for part in arguments.only:
         with tempfile.TemporaryDirectory() as folder:
-            PARTS[part](Path(folder), SIZES[arguments.size])
+            PARTS[part](Path(folder), size)
 
 
 if __name__ == "__main__":

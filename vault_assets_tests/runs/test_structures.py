@@ -155,7 +155,7 @@ def test_checks_warn_of_what_the_model_loses(vault):
         "sat_team_desk:sat_team_desk_rows_agree",
     }
     assert vault.outcome.checks["stg_phones_current:stg_phones_current_rebuilds"].description.endswith(
-        "holds: forgotten."
+        "holds: forgotten. Add them to a satellite to keep their history."
     )
 
 
