@@ -1,6 +1,8 @@
 """What a server's limits ask of the vault."""
 
+import json
 import os
+import random
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -130,6 +132,16 @@ def test_a_server_that_is_down_is_a_message(tmp_path):
     vault = Sandbox(tmp_path, example=True)
     done = vault.command("vault", "plan", env=os.environ | {"PGPORT": "1"})
     assert (done.returncode, done.stderr.startswith("PostgreSQL at"), "Traceback" in done.stderr) == (2, True, False)
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(("width", "key", "limit"), [(460, "k", "row is too big"), (1, None, "index row size")])
+def test_a_row_past_postgresqls_limits_fails_with_their_name(tmp_path, width, key, limit):
+    columns = dict.fromkeys(["id", *(f"c{n}" for n in range(width))], "text")
+    vault = Sandbox(tmp_path, json.dumps({"sources": {"s": {"kind": "changes", "key": ["id"], "columns": columns}}}))
+    values = [key or random.Random(1).randbytes(1500).hex(), *["x" * 20] * width]
+    vault.drop("s/2026-01-01.csv", f"{','.join(columns)}\n{','.join(values)}\n")
+    assert limit in vault.run(succeeds=False).error
 
 
 @pytest.mark.cluster

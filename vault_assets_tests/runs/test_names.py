@@ -1,7 +1,6 @@
 """A column may have any valid name: none collides with the names that the engines, the feeds or the product use."""
 
 import json
-import random
 import re
 
 import pytest
@@ -98,13 +97,3 @@ def test_an_event_without_a_member_is_in_its_link(tmp_path):
     vault.drop("s/2026-01-01.csv", "n,buyer,amount\n1,,5\n")
     vault.run(["source/s", "stg_s_changes", "link_purchase"])
     assert vault.rows("select hk_buyer, amount from link_purchase where rsrc = 's'") == [(GHOST, 5)]
-
-
-@pytest.mark.postgres
-@pytest.mark.parametrize(("width", "key", "limit"), [(460, "k", "row is too big"), (1, None, "index row size")])
-def test_a_row_past_postgresqls_limits_fails_with_their_name(tmp_path, width, key, limit):
-    columns = dict.fromkeys(["id", *(f"c{n}" for n in range(width))], "text")
-    vault = Sandbox(tmp_path, json.dumps({"sources": {"s": {"kind": "changes", "key": ["id"], "columns": columns}}}))
-    values = [key or random.Random(1).randbytes(1500).hex(), *["x" * 20] * width]
-    vault.drop("s/2026-01-01.csv", f"{','.join(columns)}\n{','.join(values)}\n")
-    assert limit in vault.run(succeeds=False).error
