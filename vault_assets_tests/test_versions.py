@@ -12,7 +12,7 @@ from vault_assets.intake.typing.files import READING_VERSION
 from vault_assets_tests.harness import REPOSITORY
 
 READING = {2: "914bf4e62795", 3: "c970ce79dfcb"}
-LOADING = {2: "0a3415d46e49", 3: "f4825c3a7e07"}
+LOADING = {2: "0a3415d46e49", 3: "6c2f7b8287c0"}
 _NO_RULES = r'(?s)\{#.*?#\}|(?m:^ *""".*?"""$)|(?m:(^|  )(#|--) [^\n]*)|\s'
 
 

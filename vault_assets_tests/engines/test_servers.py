@@ -26,7 +26,7 @@ MARTS = ("sales_by_city",)
 @pytest.mark.conformance
 def test_a_satellite_of_130_columns(tmp_path):
     names = [f"c{number}" for number in range(130)]
-    columns = ", ".join(f"{name}: integer" for name in names)
+    columns = ", ".join(f"{name}: text" for name in names)
     vault = Sandbox(
         tmp_path,
         f"""
@@ -37,7 +37,7 @@ def test_a_satellite_of_130_columns(tmp_path):
     )
     vault.drop("a/2026-01-01.csv", f"id,{','.join(names)}\nk,{','.join(map(str, range(130)))}\n")
     vault.run(["source/a", "stg_a_changes", "sat_a"])
-    assert vault.column("select hashdiff from sat_a where c1 = 1") == [md5("||".join(map(str, range(130))))]
+    assert vault.column("select hashdiff from sat_a where c1 = '1'") == [md5("||".join(map(str, range(130))))]
 
 
 @pytest.mark.postgres

@@ -50,7 +50,7 @@ coalesce({{ text }}, '^^')
 {% macro vault_joined(texts, depth) -%}
   {%- if texts | length > 50 -%}
     {%- set groups = [] -%}
-    {%- for group in texts | batch(50) %}{% do groups.append(vault_joined(group, 0)) %}{% endfor -%}
+    {%- for group in texts | batch(50) %}{% do groups.append(vault_compiled_apart(vault_joined(group, 0))) %}{% endfor -%}
     {{ vault_joined(groups, depth) }}
   {%- else -%}
     concat_ws{{ vault_nested((["'||'"] + texts) | join(',\n'), depth) }}

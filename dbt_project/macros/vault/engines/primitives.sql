@@ -16,6 +16,14 @@
   {% if hash == 'md5' %}cast(md5({{ text }}) as uuid){% else %}sha256({{ vault_utf8(text) }}){% endif %}
 {%- endmacro %}
 
+{# One piece of an expression that may be too long for the engine to compile as a whole. #}
+{% macro vault_compiled_apart(expression) -%}
+  {{ return(adapter.dispatch('vault_compiled_apart')(expression)) }}
+{%- endmacro %}
+{% macro default__vault_compiled_apart(expression) -%}
+  {{ expression }}
+{%- endmacro %}
+
 {# Two hashes, combined bit by bit. #}
 {% macro vault_xor(a, b, hash) -%}
   {{ return(adapter.dispatch('vault_xor')(a, b, hash)) }}

@@ -2,6 +2,9 @@
   {% if hash == 'md5' %}cast(md5(to_utf8({{ text }})) as uuid){% else %}sha256(to_utf8({{ text }})){% endif %}
 {%- endmacro %}
 
+{# Trino compiles an expression to one Java method, which may hold 64 KB. A lambda gets a method of its own. #}
+{% macro trino__vault_compiled_apart(expression) %}transform(array[0], _unused -> {{ expression }})[1]{% endmacro %}
+
 {# Trino's bitwise functions take eight bytes at a time. #}
 {% macro trino__vault_xor(a, b, hash) -%}
   cast(concat(
