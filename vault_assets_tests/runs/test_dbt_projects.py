@@ -59,7 +59,7 @@ def test_custom_schemas(vault):
     vault.drop("a/2026-01-02.csv", "id,v\n1,2\n")
     vault.run()
     statements = (vault.root / "target/vault/run/vault/models/vault/satellites/sat_a.sql").read_text()
-    assert '"analytics_raw_log"."sat_a__state"' in statements
+    assert '"analytics_sats_log"."sat_a__state"' in statements
 
 
 def test_persist_docs(vault):
