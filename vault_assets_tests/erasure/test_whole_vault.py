@@ -152,7 +152,7 @@ def test_nothing_is_left_and_nothing_comes_back(vault):
     before = others(vault)
     assert {"published.duckdb", "warehouse.duckdb", "unpacked people 2"} <= set(traces(vault))
     counted = vault.command("vault", "erase", "person", HER).stdout
-    assert counted.splitlines()[1:4] == ["people\t5\t5\t0\t0\t0", "orders\t1\t0\t3\t2\t1", "invoices\t2\t0\t2\t0\t0"]
+    assert counted.splitlines()[1:4] == ["people\t5\t5\t0\t0", "orders\t1\t0\t3\t2", "invoices\t2\t0\t2\t0"]
     assert "orders: 1 partial update(s) of their rows do not repeat the key" in counted
     assert "people: in other people's rows, these fields stay unsearched: mail" in counted
     assert "does not reach: landing files" in vault.command("vault", "erase", "person", HER, "--yes").stdout
