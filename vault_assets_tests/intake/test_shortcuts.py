@@ -52,7 +52,8 @@ def test_the_shortcuts_give_what_the_careful_way_gives(tmp_path, monkeypatch, se
     def taken_in(folder):
         inbox = Inbox(folder, COLUMNS, kind, settings=settings).take(dict(files(random.Random(seed), kind)))
         facts = sorted(each.model_dump_json() for each in inbox.intake.cache.read(Typed).facts.values())
-        return inbox, (inbox.rows("*"), inbox.rejects(), inbox.statuses, inbox.problem, facts)
+        rows = inbox.rows("struct_pack(*columns(*))")  # by name, as the files' columns come in different orders
+        return inbox, (rows, inbox.rejects(), inbox.statuses, inbox.problem, facts)
 
     monkeypatch.setattr(small_files, "_MOST_FILES", 4)
     inbox, quickly = taken_in(tmp_path / "quick")
