@@ -112,6 +112,7 @@ def test_a_failed_cast_shows_its_message_without_the_value(vault):
         ("Value cannot be cast to date: ada@example.org", "Value cannot be cast to date: ***"),
         ('Constraint Error: Duplicate key "id: 7" violates', "Constraint Error: Duplicate key *** violates"),
         ("null value violates constraint\nDETAIL: Failing row contains (Ada)", "null value violates constraint"),
+        ("Compiler failed. Possible reasons include: Ada", "Compiler failed. Possible reasons include: ***"),
     ],
 )
 def test_values_are_masked_with_or_without_quotes(message, shown):
